@@ -36,6 +36,7 @@ enum Value {
     Bytes(Arc<[u8]>),
 }
 
+#[inline]
 fn split(number: u128) -> [u64; 2] {
     [(number >> 64) as u64, number as u64]
 }
@@ -45,6 +46,7 @@ fn join([high, low]: [u64; 2]) -> u128 {
 }
 
 impl Key {
+    #[inline]
     fn new(value: Value) -> Self {
         static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let hash = match &value {
@@ -68,6 +70,7 @@ impl Hash for Key {
 macro_rules! from {
     ($($type:ty),* => |$name:ident| $value:expr) => {$(
         impl From<$type> for Key {
+            #[inline]
             fn from($name: $type) -> Self {
                 Self::new($value)
             }

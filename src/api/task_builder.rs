@@ -172,6 +172,7 @@ impl<'a> TaskBuilder<'a> {
     /// assert_eq!(lines.iter().take(3).collect::<Vec<_>>(), [10, -3, 5]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[inline]
     pub fn key(mut self, key: impl Into<Key>) -> Self {
         self.meta.key = Some(key.into());
         self
@@ -186,6 +187,7 @@ impl<'a> TaskBuilder<'a> {
     /// assert_eq!(pool.task().group("acme").submit(|| 42)?.join()?, 42);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[inline]
     pub fn group(mut self, group: impl Into<Key>) -> Self {
         self.meta.group = Some(group.into());
         self

@@ -102,10 +102,11 @@ pub(super) fn wait_for_room(
 ) -> Result<(), RejectReason> {
     let shared = pool.shared();
     if shared.pool_ref.may_spin() && pool.is_line_empty() {
-        let seen = pool.completed();
+        let (seen, has_keys) = (pool.completed(), pool.has_keys());
         let a_task_ends = || {
             pause(ROOM_PAUSE);
             shared.side.ended() + shared.counters().completed.get() != seen
+                || has_keys && shared.side.lock_front().returned() > 0
         };
         _ = pool.unlocked(|| SPINNER.try_with(|spinner| spinner.spin(a_task_ends)));
         match place(&mut pool, task) {

@@ -93,8 +93,10 @@ pub(crate) fn shutdown_now(shared: &Shared) -> (Vec<Job>, usize) {
             return None;
         }
         // The pool's own tasks must not wait for it, or the pool could not end.
-        task.inspect(|task| task.mark(Mark::HandedBack))
-            .inspect(|task| task.nudge(shared));
+        if let Some(task) = task {
+            task.mark(Mark::HandedBack);
+            task.nudge(shared);
+        }
         Some(Job::new(work, shared.pool_ref(), DropCause::Stopped))
     };
     let jobs = unstarted.into_iter().chain(slice).filter_map(hand_back);

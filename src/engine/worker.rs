@@ -14,7 +14,7 @@ use crate::ledger::{Next, Run, Starter};
 use crate::queue::{Front, Taken};
 use crate::stats::DropCause;
 use crate::sync::{MutexGuard, Parker, Spinner, Tick, pause_until};
-use crate::task::{Called, Finished, Ready, Role, StopSignal, WorkerId, contain};
+use crate::task::{Called, Finished, Notice, Ready, Role, StopSignal, WorkerId, contain};
 
 /// How long after taking a batch a worker lets the next one gather: this, and more for each task.
 /// A refill costs the submitters several cache misses, so batches had better be large. The part for
@@ -111,12 +111,53 @@ impl<'a> Worker<'a> {
     /// Ends a task and takes the next in one hold of the main lock, unless a waker comes between.
     #[inline(never)]
     fn finish(&mut self, run: Run, outcome: Outcome) -> Option<Taken> {
-        let outcome = drop_if_unwanted(self.shared, outcome);
+        let mut outcome = drop_if_unwanted(self.shared, outcome);
+        if run.can_end_in_front() {
+            let front = self.side.lock_front();
+            outcome = match outcome {
+                outcome if front.needs_attention() => outcome,
+                Outcome::Ran => return self.leave_key(front, run, None),
+                Outcome::Result(result) => match result.try_publish() {
+                    Ok(notice) => return self.leave_key(front, run, Some(notice)),
+                    Err(unwanted) => Outcome::Result(unwanted),
+                },
+                outcome => outcome,
+            };
+        }
         let mut pool = self.lock();
         if let Some(notice) = finish(&mut pool, run, outcome).filter(|notice| notice.is_awaited()) {
             pool.unlocked(|| notice.deliver(self.shared));
         }
         self.find(pool, Search::Allowed)
+    }
+
+    /// Leaves a task that has settled among the returned, and takes the next.
+    #[inline]
+    fn leave_key(
+        &mut self,
+        mut front: MutexGuard<'a, Front>,
+        run: Run,
+        notice: Option<Notice>,
+    ) -> Option<Taken> {
+        // A task may have begun to follow it before it settled.
+        let is_followed = !run.can_end_in_front();
+        front.leave_returned(run.task.expect("a task with a key has a cell"));
+        let notice = notice.filter(Notice::is_awaited);
+        if is_followed || notice.is_some() {
+            drop(front);
+            if is_followed {
+                self.lock().take_keys_back();
+            }
+            notice
+                .into_iter()
+                .for_each(|notice| notice.deliver(self.shared));
+            front = self.side.lock_front();
+        } else {
+            // Such tasks come too slowly for a batch to begin by itself.
+            self.next_batch
+                .get_or_insert_with(|| Instant::now() + GATHER);
+        }
+        self.next(front)
     }
 
     #[inline]

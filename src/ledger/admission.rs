@@ -232,17 +232,20 @@ impl<O: Outside> Ledger<O> {
 
     /// `DiscardOldest`, for a pool that was just found full. The victim is of the newcomer's group.
     pub(crate) fn evict_for(&mut self, newcomer: &Request) -> Eviction {
-        let seen_ended = self.occupancy.seen_ended();
+        let load = self.occupancy.load();
         let spoken_for = self.free_workers();
+        if self.occupancy.load() != load {
+            return Eviction::Again;
+        }
         // The newcomer must not pass an earlier task of its key.
         if self.is_key_in_line(newcomer.meta()) {
             return Eviction::NothingToEvict;
         }
         let listed = self.listed_victim(newcomer, spoken_for);
         let pushes = self.back.pushes();
-        let outside = self.outside.clone();
+        let (outside, seen_ended) = (self.outside.clone(), self.occupancy.seen_ended());
         let found = self.with_queue(|queue| match &listed {
-            _ if outside.ended() != seen_ended => Found::NotYet,
+            _ if outside.ended() != seen_ended || queue.front.returned() > 0 => Found::NotYet,
             _ if newcomer.meta().group.is_some() => Found::Nothing,
             None => queue.evict(spoken_for, newcomer.priority),
             Some((_, Some(ahead)))

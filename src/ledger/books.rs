@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use super::agenda::{Agenda, Alarm};
+use super::agenda::Agenda;
 use super::blocked::Blocked;
 use super::effects::{Effect, Effects};
 use super::groups::Groups;
@@ -23,9 +23,9 @@ use crate::key::Key;
 use crate::queue::{Back, Whole};
 use crate::settings::{Growth, KeepTimers, Settings};
 use crate::state::State;
-use crate::stats::{Counters, GroupStats, Stats};
+use crate::stats::GroupStats;
 use crate::sync::{Tick, Unparker};
-use crate::task::Ticket;
+use crate::task::{TaskRef, Ticket};
 
 /// The most tasks that one hold of the lock deals with, in a job that may have millions.
 pub(crate) const SLICE: usize = 512;
@@ -76,6 +76,8 @@ pub(crate) struct Ledger<O> {
     pub(super) last_arrival: Tick,
     pub(super) progress: Progress,
     pub(super) lanes: Lanes,
+    /// Empty, and kept for its memory.
+    pub(super) returned: Vec<TaskRef>,
     pub(super) groups: Groups,
     /// Orders the tasks of a key or a group.
     pub(super) last_admitted: Ticket,
@@ -87,13 +89,6 @@ pub(crate) struct Ledger<O> {
     pub(super) was_shrunk: bool,
     /// Counts the changes to `settings`.
     pub(super) version: u64,
-}
-
-/// An exact division of the tasks in the load.
-pub(super) struct Census {
-    pub(super) active: usize,
-    /// Those that a free worker could take, but for a pause. The rest are held back.
-    pub(super) ready: usize,
 }
 
 impl<O: Outside> Ledger<O> {
@@ -125,6 +120,7 @@ impl<O: Outside> Ledger<O> {
             last_arrival: Tick(0),
             progress: Progress::default(),
             lanes: Lanes::default(),
+            returned: Vec::new(),
             groups: Groups::new(settings.max_running_per_group),
             last_admitted: Ticket::default(),
             sizing: (settings.growth == Growth::Adaptive)
@@ -146,34 +142,6 @@ impl<O: Outside> Ledger<O> {
 
     pub(crate) fn version(&self) -> u64 {
         self.version
-    }
-
-    pub(crate) fn stats(&mut self, counters: &Counters) -> Stats {
-        let Census { active, ready } = self.census();
-        let threads = self.workers.count();
-        let takers = if self.life.is_paused() {
-            0
-        } else {
-            self.sizing
-                .as_ref()
-                .map_or(threads, |_| threads.min(self.ceiling()))
-        };
-        let counted = counters.snapshot();
-        let completed = counted.completed + self.occupancy.seen_ended();
-        Stats {
-            threads,
-            active,
-            largest: self.workers.largest(),
-            queued: self.held_back() + ready.saturating_sub(takers.saturating_sub(active)),
-            permits: self.occupancy.permits(),
-            waiting: self.line.len(),
-            scheduled: self.agenda.of(Alarm::Timer).len(),
-            tasks: completed + self.occupancy.tasks() as u64,
-            completed,
-            paused: self.life.is_paused(),
-            limit: self.sizing.as_ref().map_or(0, |_| self.ceiling()),
-            ..counted
-        }
     }
 
     /// A slice of the named groups, in order of name.
@@ -202,18 +170,6 @@ impl<O: Outside> Ledger<O> {
             self.occupancy.note_ended(self.outside.ended());
             edit(&mut Whole { front, back })
         })
-    }
-
-    /// Brings the load nearly up to date, without the front lock.
-    #[inline]
-    pub(super) fn refresh(&mut self) {
-        self.occupancy.note_ended(self.outside.ended());
-    }
-
-    pub(super) fn census(&mut self) -> Census {
-        let ready = self.with_queue(|queue| queue.len()) + self.groups.startable();
-        let active = self.occupancy.tasks() - self.held_back() - ready;
-        Census { active, ready }
     }
 
     /// Tasks that wait for their key, their group's limit or their next attempt.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
 
 use crate::key::Key;
-use crate::task::{Header, TaskRef, Ticket};
+use crate::task::{Header, Mark, TaskRef, Ticket};
 
 /// The table is in this many parts, so that no growth of it holds the lock for long.
 const SHARDS: usize = 256;
@@ -108,6 +108,9 @@ impl Lanes {
         let lane = shard.get_mut(key).filter(|lane| lane.holder.is(task))?;
         if let Some((_, next)) = lane.waiting.pop_first() {
             self.waiting -= 1;
+            if !lane.waiting.is_empty() {
+                next.mark(Mark::Followed);
+            }
             lane.holder = next.clone();
             return Some(next);
         }

@@ -28,6 +28,12 @@ mod workers;
 // The whole, and its transitions. Each file calls only those before it.
 mod books;
 
+mod ready;
+
+mod keys;
+
+mod census;
+
 mod room;
 
 mod events;

@@ -1,35 +1,19 @@
 //! Putting a task where it waits, and taking it out again: the line, its key's lane, its group, or
 //! the queue. Each function keeps the load, the keys and the agenda right.
 
-use std::cmp::Reverse;
-
 use super::agenda::Alarm;
 use super::books::Ledger;
 use super::effects::Effect;
-use super::groups::{Change, Order};
+use super::groups::Change;
 use super::line::{Answer, Waiter};
 use super::outside::Outside;
 use super::request::{Request, deadline_of, waits_since};
 use crate::queue::{Entry, Found, Taken};
-use crate::settings::Queue;
 use crate::stats::DropCause;
 use crate::sync::Tick;
-use crate::task::{Aborted, Header, Mark, Phase, TaskRef, Ticket, Uncounted, Work};
+use crate::task::{Aborted, Mark, Phase, TaskRef, Ticket, Uncounted, Work};
 
 impl<O: Outside> Ledger<O> {
-    pub(super) fn has_priorities(&self) -> bool {
-        matches!(self.settings.queue, Queue::Priority(_))
-    }
-
-    fn order(&self, task: &Header) -> Order {
-        let priority = if self.has_priorities() {
-            task.meta().priority
-        } else {
-            0
-        };
-        (Reverse(priority), task.ticket())
-    }
-
     /// Admits a loose task, unless it has been cancelled. There must be room for it.
     #[inline]
     pub(crate) fn enqueue(&mut self, task: Request) {
@@ -60,7 +44,7 @@ impl<O: Outside> Ledger<O> {
             return self.push(Entry { work, stamp }, priority);
         };
         let meta = task.meta();
-        let is_held = self.is_key_taken(meta);
+        let is_held = meta.key.as_ref().is_some_and(|key| self.follow(key));
         task.set_stamp(stamp);
         if !task.shift(from, if is_held { Phase::Held } else { Phase::Queued }) {
             return;
@@ -106,49 +90,6 @@ impl<O: Outside> Ledger<O> {
             && let Some(arrived) = waits_since(Some(task), task.stamp())
         {
             self.agenda.add(Alarm::Arrival, task, arrived);
-        }
-    }
-
-    /// For a task that is `Queued`, in the load, and has its key.
-    #[inline]
-    pub(super) fn make_ready(&mut self, task: TaskRef) {
-        if let Some(group) = &task.meta().group {
-            let ready = Change::AddReady(self.order(&task), task.clone());
-            self.groups.apply(Some(group), ready);
-            return self.set_has_work(true);
-        }
-        let (stamp, priority) = (task.stamp(), task.meta().priority);
-        self.push(
-            Entry {
-                work: Work::Cell(task),
-                stamp,
-            },
-            priority,
-        );
-    }
-
-    #[inline]
-    fn push(&mut self, entry: Entry, priority: i32) {
-        if self.back.would_pass_front(priority) {
-            self.with_queue(|queue| queue.take_front_back());
-        }
-        self.back.push(entry, priority);
-        self.set_has_work(true);
-    }
-
-    /// If the task has its key, passes that on.
-    #[inline]
-    pub(super) fn release_key(&mut self, task: &Header) {
-        if let Some(next) = task
-            .meta()
-            .key
-            .as_ref()
-            .and_then(|key| self.lanes.release(key, task))
-        {
-            let held = Change::RemoveHeld(self.order(&next));
-            self.groups.apply(next.meta().group.as_ref(), held);
-            next.shift(Phase::Held, Phase::Queued);
-            self.make_ready(next);
         }
     }
 

@@ -121,6 +121,9 @@ impl<O: Outside> Ledger<O> {
         if self.derived.attention != attention {
             self.derived.attention = attention;
             self.with_queue(|queue| queue.front.set_attention(attention));
+            if attention {
+                self.take_keys_back();
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::books::{Ledger, SLICE};
 use super::effects::Effect;
+use super::keys::MOST_RETURNED;
 use super::outside::Outside;
 use super::sizing::Sizing;
 use super::starting::{Run, Starter};
@@ -133,7 +134,8 @@ impl<O: Outside> Ledger<O> {
             }
             self.serve_line();
         }
-        if let Some(next) = self.take_task() {
+        let next = self.take_task();
+        if let Some(next) = next.or_else(|| self.take_keys_back().then(|| self.take_task())?) {
             *idle_since = None;
             return next;
         }
@@ -167,14 +169,24 @@ impl<O: Outside> Ledger<O> {
                 return Some(Next::Run(taken, 0));
             }
         }
-        let (found, batch, left) =
-            self.with_queue(|queue| (queue.pop(), queue.front.len(), queue.len()));
+        let (found, batch, left, returned) = self.with_queue(|queue| {
+            let found = queue.pop();
+            (
+                found,
+                queue.front.len(),
+                queue.len(),
+                queue.front.returned(),
+            )
+        });
         self.set_has_work(left + self.groups.startable() > 0);
         let can_gather = batch == left && batch < self.settings.queue.capacity() / 2;
         match found {
             Found::Task(entry) => {
                 let mut taken = self.claim(entry);
                 taken.seat = self.take_seat(taken.task.meta(), Starter::Worker);
+                if returned >= MOST_RETURNED {
+                    self.take_keys_back();
+                }
                 Some(Next::Run(taken, if can_gather { batch } else { 0 }))
             }
             Found::NotYet => Some(Next::Again),

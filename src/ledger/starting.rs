@@ -54,6 +54,17 @@ pub(crate) struct Run {
     pub(crate) starter: Starter,
 }
 
+impl Run {
+    /// Whether its end frees only its room, and a key that nobody waits for.
+    #[inline]
+    pub(crate) fn can_end_in_front(&self) -> bool {
+        let is_simple = |task: &TaskRef| {
+            task.meta().key.is_some() && !task.has_slot() && !task.state().has(Mark::Followed)
+        };
+        self.seat.is_none() && self.task.as_ref().is_some_and(is_simple)
+    }
+}
+
 /// Why a task that asked to run again will not.
 pub(crate) enum Halt {
     Interrupted(Finished),

@@ -42,6 +42,33 @@ fn a_keys_next_task_against_an_interrupted_one() {
     });
 }
 
+/// The worker goes from the key's holder straight on to a long task.
+///
+/// Checks that the newcomer has the key by then, and so runs before a later task.
+#[test]
+fn a_keys_next_task_against_a_return_in_the_front() {
+    for keeps_handle in [false, true] {
+        check(ThreadPool::single(), move |pool| {
+            let [finish, long_began, long_ends] = [(); 3].map(|()| Gate::default());
+            let (began, wait) = (long_began.clone(), long_ends.waiter());
+            let turns = Turns::default();
+            let _holder = set_up(|| {
+                pool.pause();
+                let holder = pool.task().key(0).submit(finish.waiter()).unwrap();
+                pool.execute(move || _ = (began.open(), wait())).unwrap();
+                pool.resume();
+                keeps_handle.then_some(holder)
+            });
+            finish.open();
+            pool.task().key(0).execute(turns.take(0)).unwrap();
+            long_began.wait();
+            let later = pool.submit(turns.take(1)).unwrap();
+            long_ends.open();
+            later.join().unwrap();
+        });
+    }
+}
+
 /// Checks that a caller runs a keyed task only after the one before it, and holds the key.
 #[test]
 fn caller_runs_against_a_key_coming_free() {

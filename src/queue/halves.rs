@@ -6,7 +6,7 @@ use super::priority::Levels;
 use super::scan::{CHUNK, Choice, Chunk, End, Found, Scan};
 use crate::settings::Queue;
 use crate::sync::{CACHE_LINE, prefetch};
-use crate::task::{Claimed, Header, InlineFn, Phase, Stamp, Work};
+use crate::task::{Claimed, Header, InlineFn, Phase, Stamp, TaskRef, Work};
 
 /// How many entries ahead a worker asks for a cell.
 const AHEAD: usize = 4;
@@ -63,6 +63,8 @@ pub(crate) struct Front {
     /// Dead entries in both halves.
     dead: usize,
     attention: bool,
+    /// Tasks that have ended, and whose keys the ledger has yet to take back.
+    returned: Vec<TaskRef>,
 }
 
 impl Front {
@@ -74,6 +76,21 @@ impl Front {
 
     pub(crate) fn set_attention(&mut self, attention: bool) {
         self.attention = attention;
+    }
+
+    #[inline]
+    pub(crate) fn leave_returned(&mut self, task: TaskRef) {
+        self.returned.push(task);
+    }
+
+    #[inline]
+    pub(crate) fn returned(&self) -> usize {
+        self.returned.len()
+    }
+
+    /// Trades them for an empty list, so that a steady flow allocates nothing.
+    pub(crate) fn take_returned(&mut self, empty: &mut Vec<TaskRef>) {
+        std::mem::swap(&mut self.returned, empty);
     }
 
     #[inline]

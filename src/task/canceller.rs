@@ -91,7 +91,8 @@ fn sleep(task: &TaskRef, link: &PoolRef, help: Help) {
     let key = task.meta().key.as_ref();
     let holds_its_key = || is_within(|own| own.meta().key.as_ref() == key);
     if task.phase() == Phase::Held && link.is_own_task() && holds_its_key() {
-        return task.mark(Mark::Deadlocked);
+        task.mark(Mark::Deadlocked);
+        return;
     }
     if link.spin_until(|| task.phase().is_settled()) {
         return;

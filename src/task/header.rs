@@ -327,8 +327,9 @@ impl Header {
             .is_some()
     }
 
-    pub(crate) fn mark(&self, mark: Mark) {
-        self.state.fetch_or(mark as u16, AcqRel);
+    /// Gives the phase at that moment.
+    pub(crate) fn mark(&self, mark: Mark) -> Phase {
+        StateWord(self.state.fetch_or(mark as u16, AcqRel)).phase()
     }
 
     /// Wakes those who wait, to look at a task that has a new mark.

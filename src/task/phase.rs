@@ -74,6 +74,8 @@ pub(crate) enum Mark {
     Released = 1 << 9,
     /// It is scoped, and its handle has given its failure to somebody.
     Joined = 1 << 10,
+    /// A later task waits for its key.
+    Followed = 1 << 11,
 }
 
 /// A [`Phase`] and the [`Mark`]s.

@@ -203,3 +203,42 @@ fn not_a_shutdown_a_drain_or_a_pause() {
         });
     }
 }
+
+/// Ends a task of the key `k` on a worker that goes straight on to a long one, past the main lock.
+fn after_a_return_in_the_front(test: fn(&ThreadPool, Gate)) {
+    across(1, queues_of(2), move |builder| {
+        let (pool, gate) = (builder.build().unwrap(), Gate::new());
+        pool.pause();
+        let keyed = pool.task().key("k").submit(|| ()).unwrap();
+        pool.execute(gate.task()).unwrap();
+        pool.resume();
+        gate.await_arrivals(1);
+        keyed.join().unwrap();
+        test(&pool, gate);
+    });
+}
+
+#[test]
+fn a_task_counts_as_ended_though_its_worker_stays_busy() {
+    after_a_return_in_the_front(|pool, _gate| {
+        let stats = pool.stats();
+        assert_eq!((stats.active, stats.queued, stats.completed), (1, 0, 1));
+    });
+}
+
+#[test]
+fn its_room_is_free_though_its_worker_stays_busy() {
+    after_a_return_in_the_front(|pool, _gate| assert_eq!(fill(|| pool.task()), 2));
+}
+
+#[test]
+fn its_key_is_free_though_its_worker_stays_busy() {
+    after_a_return_in_the_front(|pool, gate| {
+        let log = Log::new();
+        pool.task().key("k").execute(log.task(0)).unwrap();
+        pool.execute(log.task(1)).unwrap();
+        gate.open();
+        finish(pool);
+        assert_eq!(log.get(), [0, 1]);
+    });
+}

@@ -14,6 +14,14 @@ use crate::stats::DropCause;
 use crate::sync::{Sleeper, Tick};
 use crate::task::{Called, Help, Kind, Meta, Ready, WorkerId};
 
+/// How the ledger hears of a task's end.
+pub(super) enum Ended {
+    Plainly,
+    Returned,
+    /// The main lock is still held.
+    UnderLock,
+}
+
 impl Simulation {
     fn worker(&mut self, slot: usize) -> &mut Worker {
         self.workers[slot].as_mut().unwrap()
@@ -150,22 +158,23 @@ impl Simulation {
         let frame = self.worker(slot).frames.pop().unwrap();
         let is_outermost = self.worker(slot).frames.is_empty();
         match (self.finish(frame), is_outermost) {
-            (true, true) if self.rng.bool() => self.seek(slot, true),
-            (true, true) => {
+            (Ended::UnderLock, true) if self.rng.bool() => self.seek(slot, true),
+            (Ended::UnderLock, true) => {
                 self.worker(slot).doing = Doing::Seeking;
                 self.unlock();
             }
-            (true, false) => self.unlock(),
-            (false, true) => {
+            (Ended::UnderLock, false) => self.unlock(),
+            (Ended::Returned, _) => self.worker(slot).doing = Doing::AtFront,
+            (Ended::Plainly, true) => {
                 self.world.endings.set(self.world.endings.get() + 1);
                 self.worker(slot).doing = Doing::AtFront;
             }
-            (false, false) => {}
+            (Ended::Plainly, false) => {}
         }
     }
 
-    /// Lets a task return. True if that took the main lock, which is then still held.
-    pub(super) fn finish(&mut self, frame: Frame) -> bool {
+    /// Lets a task return.
+    pub(super) fn finish(&mut self, frame: Frame) -> Ended {
         let Frame {
             taken: Taken { task, seat, .. },
             starter,
@@ -195,14 +204,24 @@ impl Simulation {
                     let due = self.now().plus(ms(self.rng.u64(0..3) * 5));
                     self.tasks[index.unwrap()].not_before = due;
                     match self.ledger.suspend(&run, task, due) {
-                        Ok(()) => return true,
+                        Ok(()) => return Ended::UnderLock,
                         Err(Halt::Interrupted(result)) => result.publish(report),
                         Err(Halt::NoMoreAttempts(task)) => task.conclude(report).publish(report),
                     }
                 }
             },
         }
-        is_known.then(|| self.ledger.end_run(&run)).is_some()
+        let mut front = world.front.borrow_mut();
+        if starter == Starter::Worker && run.can_end_in_front() && !front.needs_attention() {
+            front.leave_returned(run.task.unwrap());
+            return Ended::Returned;
+        }
+        drop(front);
+        if !is_known {
+            return Ended::Plainly;
+        }
+        self.ledger.end_run(&run);
+        Ended::UnderLock
     }
 
     /// The worker's task begins to wait for another.

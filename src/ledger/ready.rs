@@ -1,0 +1,52 @@
+//! Putting a task where a worker will find it.
+
+use std::cmp::Reverse;
+
+use super::books::Ledger;
+use super::groups::{Change, Order};
+use super::outside::Outside;
+use crate::queue::Entry;
+use crate::settings::Queue;
+use crate::task::{Header, TaskRef, Work};
+
+impl<O: Outside> Ledger<O> {
+    pub(super) fn has_priorities(&self) -> bool {
+        matches!(self.settings.queue, Queue::Priority(_))
+    }
+
+    pub(super) fn order(&self, task: &Header) -> Order {
+        let priority = if self.has_priorities() {
+            task.meta().priority
+        } else {
+            0
+        };
+        (Reverse(priority), task.ticket())
+    }
+
+    /// For a task that is `Queued`, in the load, and has its key.
+    #[inline]
+    pub(super) fn make_ready(&mut self, task: TaskRef) {
+        if let Some(group) = &task.meta().group {
+            let ready = Change::AddReady(self.order(&task), task.clone());
+            self.groups.apply(Some(group), ready);
+            return self.set_has_work(true);
+        }
+        let (stamp, priority) = (task.stamp(), task.meta().priority);
+        self.push(
+            Entry {
+                work: Work::Cell(task),
+                stamp,
+            },
+            priority,
+        );
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, entry: Entry, priority: i32) {
+        if self.back.would_pass_front(priority) {
+            self.with_queue(|queue| queue.take_front_back());
+        }
+        self.back.push(entry, priority);
+        self.set_has_work(true);
+    }
+}
