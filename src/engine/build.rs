@@ -46,6 +46,7 @@ pub(crate) fn build(settings: Settings, options: Options) -> Arc<Shared> {
             carry_out,
             arena: Arc::default(),
             switches: Switches::default(),
+            outrun_edits: Arc::default(),
             errands: Mutex::default(),
             departed: Mutex::default(),
             joining: Mutex::default(),

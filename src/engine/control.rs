@@ -1,5 +1,9 @@
 //! Seeing and changing a live pool.
 
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
 use super::lock::{Locked, lock};
 #[cfg(feature = "inspect")]
 use super::recording::Recorder;
@@ -42,8 +46,18 @@ pub(crate) fn settings(shared: &Shared) -> Settings {
 
 /// How long the oldest queued task has waited, at least.
 #[cfg(feature = "timing")]
-pub(crate) fn oldest_queued(shared: &Shared) -> Option<std::time::Duration> {
+pub(crate) fn oldest_queued(shared: &Shared) -> Option<Duration> {
     lock(shared).oldest_queued()
+}
+
+/// Without this, a stream of quick edits could outrun a slow one for ever. The wait has a limit, since
+/// the slow edit may be waiting for this one.
+fn let_outrun_edits_finish(shared: &Shared) {
+    const PAUSE: Duration = Duration::from_millis(1);
+    const MOST_PAUSES: usize = 100;
+    (0..MOST_PAUSES)
+        .take_while(|_| Arc::strong_count(&shared.outrun_edits) > 1)
+        .for_each(|_| thread::sleep(PAUSE));
 }
 
 /// `edit` runs with no lock held, and again if another change came between.
@@ -51,7 +65,8 @@ pub(crate) fn reconfigure(
     shared: &Shared,
     edit: &mut dyn FnMut(&mut Settings),
 ) -> Result<(), SettingsError> {
-    let mut pool = lock(shared);
+    let_outrun_edits_finish(shared);
+    let (mut pool, mut outrun) = (lock(shared), None);
     let (before, after) = loop {
         let (before, version) = (pool.settings().clone(), pool.version());
         let mut after = before.clone();
@@ -59,7 +74,9 @@ pub(crate) fn reconfigure(
         if pool.version() == version {
             break (before, after);
         }
+        outrun.get_or_insert_with(|| Arc::clone(&shared.outrun_edits));
     };
+    drop(outrun);
     after.validate_change(&before)?;
     if after != before {
         pool.reconfigure(after.clone());

@@ -74,6 +74,8 @@ pub(crate) struct Shared {
     pub(super) carry_out: fn(&Self, Effects, Duty),
     pub(super) arena: Arc<Arena>,
     pub(super) switches: Switches,
+    /// Each edit of the settings that has had to run again holds a clone.
+    pub(super) outrun_edits: Arc<()>,
     pub(super) errands: Mutex<Errands>,
     /// Until they have been joined.
     pub(super) departed: Mutex<Vec<Departed>>,

@@ -226,6 +226,35 @@ fn an_edit_runs_again_if_another_change_came_between() {
 }
 
 #[test]
+fn quick_edits_do_not_starve_a_slow_one() {
+    bounded(|| {
+        let pool = sized(1, 1, Queue::Bounded(1)).build().unwrap();
+        let (quick_edits, runs) = (Tally::new(), Tally::new());
+        thread::scope(|scope| {
+            let slow = scope.spawn(|| {
+                // It ends only when a quick edit has passed it, or none comes for a while.
+                pool.reconfigure(|s| {
+                    runs.bump();
+                    let (seen, start) = (quick_edits.get(), Instant::now());
+                    let is_passed = || quick_edits.get() > seen + 1;
+                    while !is_passed() && start.elapsed() < Duration::from_millis(50) {
+                        thread::yield_now();
+                    }
+                    s.max_threads += 1;
+                })
+            });
+            while !slow.is_finished() {
+                let step = Duration::from_secs(1);
+                pool.reconfigure(|s| s.keep_alive += step).unwrap();
+                quick_edits.bump();
+            }
+        });
+        assert_eq!(pool.settings().max_threads, 2);
+        assert!(runs.get() < 10, "it ran {} times", runs.get());
+    });
+}
+
+#[test]
 fn racing_edits_lose_no_update() {
     bounded(|| {
         let pool = sized(1, 1, Queue::Bounded(1)).build().unwrap();
