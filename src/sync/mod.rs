@@ -4,11 +4,11 @@
 
 mod budget;
 mod clock;
+mod cpu;
 mod lock;
 #[cfg(test)]
 mod manual_clock;
 pub(crate) mod os;
-mod prefetch;
 #[cfg_attr(all(test, corepool_loom), path = "loom.rs")]
 #[cfg_attr(not(all(test, corepool_loom)), path = "real.rs")]
 mod primitives;
@@ -19,10 +19,10 @@ mod tick;
 
 pub(crate) use budget::Budget;
 pub(crate) use clock::Clock;
+pub(crate) use cpu::{CACHE_LINE, prefetch};
 pub(crate) use lock::{Backoff, Condvar, Contention, Mutex};
 #[cfg(test)]
 pub(crate) use manual_clock::ManualClock;
-pub(crate) use prefetch::{CACHE_LINE, prefetch};
 #[cfg(all(test, corepool_loom))]
 pub(crate) use primitives::FINE_GRAINED;
 pub(crate) use primitives::{

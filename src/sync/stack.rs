@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::cpu::stack_pointer;
 use super::os::stack_bounds;
 use super::primitives::local;
 
@@ -56,7 +57,7 @@ fn is_above_reserve() -> Option<bool> {
     let bounds = BOUNDS.try_with(|known| known.get().unwrap_or_else(look_up));
     let (low, high) = bounds.ok()?;
     BOUNDS.with(|known| known.set(Some((low, high))));
-    let here = std::ptr::from_ref(&low).addr();
+    let here = stack_pointer();
     let reserved = LEAST_RESERVED.max((high - low) / RESERVED_SHARE);
     let needed = reserved + if WAS_SHORT.with(Cell::get) { MARGIN } else { 0 };
     let has_room = (low..high).contains(&here).then(|| here - low > needed)?;

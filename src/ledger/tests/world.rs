@@ -52,7 +52,6 @@ impl Outside for Rc<World> {
 /// The clock thread's number. Workers have those below it.
 pub(super) const CLOCK: usize = 15;
 
-/// Static, since an unparker shows which it is only by giving up a reference for good.
 static UNPARKERS: LazyLock<[Unparker; CLOCK + 1]> =
     LazyLock::new(|| std::array::from_fn(|_| Parker::new().unparker().clone()));
 
@@ -60,9 +59,20 @@ pub(super) fn unparker(thread: usize) -> Unparker {
     UNPARKERS[thread].clone()
 }
 
+#[allow(
+    unsafe_code,
+    reason = "an unparker has no other way to show which it is"
+)]
+fn address_of(unparker: Unparker) -> *const () {
+    let address = Unparker::into_raw(unparker);
+    // SAFETY: the contract of `from_raw`: it came from `into_raw`, and is turned back once.
+    drop(unsafe { Unparker::from_raw(address) });
+    address
+}
+
 pub(super) fn thread_of(woken: Unparker) -> Option<usize> {
-    let address = Unparker::into_raw(woken);
-    (0..=CLOCK).find(|thread| Unparker::into_raw(unparker(*thread)) == address)
+    let address = address_of(woken);
+    (0..=CLOCK).find(|thread| address_of(unparker(*thread)) == address)
 }
 
 /// A waker that remembers.
