@@ -112,10 +112,17 @@ impl<O: Outside> Ledger<O> {
         if self.joinable(task, joiner, in_group).is_some() {
             return false;
         }
-        if self.waits_for_itself(task, joiner) {
-            task.mark(Mark::Deadlocked);
-            self.effects.push(Effect::Nudge(task.clone()));
-            return false;
+        if let Some(circle) = self.circle_closed_by(task, joiner) {
+            // The wait for a key is the one at fault, whichever wait began last.
+            let is_for_key = |task: &TaskRef| task.phase() == Phase::Held;
+            let other = (circle.into_iter()).find(|wait| is_for_key(&wait.task));
+            match other.filter(|_| !is_for_key(task)) {
+                Some(wait) => self.end_as_deadlocked(&wait.task, Some(&wait.signal)),
+                None => {
+                    self.end_as_deadlocked(task, None);
+                    return false;
+                }
+            }
         }
         let group = self.next_for(task).meta().group.clone();
         self.blocked.add(Wait {
@@ -132,27 +139,32 @@ impl<O: Outside> Ledger<O> {
         self.blocked.remove(worker);
     }
 
-    /// Follows who waits for whom. A wait that has another way to end is no link in the chain.
-    fn waits_for_itself(&self, task: &TaskRef, joiner: Joiner) -> bool {
+    fn end_as_deadlocked(&mut self, task: &TaskRef, sleeper: Option<&Signal>) {
+        task.mark(Mark::Deadlocked);
+        if let Some(signal) = sleeper {
+            self.effects.push(Effect::Unpark(signal.raise().clone()));
+        }
+        self.effects.push(Effect::Nudge(task.clone()));
+    }
+
+    /// Follows who waits for whom, and gives the others' waits if that leads back to the joiner. A
+    /// wait that has another way to end is no link in the chain.
+    fn circle_closed_by(&self, task: &TaskRef, joiner: Joiner) -> Option<Vec<Wait>> {
         let is_binding =
             |joiner: Joiner| !matches!(joiner.help, Some(Help::WhenBusy | Help::LastResort));
         let mut awaited =
-            Some(task).filter(|task| is_binding(joiner) || task.phase() == Phase::Held);
-        for _ in 0..=self.blocked.len() {
-            let unsettled = awaited.filter(|task| !task.phase().is_settled());
-            let Some(runner) = unsettled.and_then(|task| self.next_for(task).runner()) else {
-                break;
-            };
+            Some(task).filter(|task| is_binding(joiner) || task.phase() == Phase::Held)?;
+        let mut links = Vec::new();
+        while links.len() <= self.blocked.len() && !awaited.phase().is_settled() {
+            let runner = self.next_for(awaited).runner()?;
             if runner == joiner.id {
-                return true;
+                return Some(links.into_iter().cloned().collect());
             }
-            let wait = self
-                .blocked
-                .get(runner)
-                .filter(|wait| is_binding(wait.joiner));
-            awaited = wait.map(|wait| &wait.task);
+            let wait = (self.blocked.get(runner)).filter(|wait| is_binding(wait.joiner))?;
+            links.push(wait);
+            awaited = &wait.task;
         }
-        false
+        None
     }
 
     /// Whether only another worker can end a wait. Time ends that for a timer, and the user that for

@@ -4,13 +4,12 @@
 //! the front as *returned*. The ledger counts it as running until it takes the key back, so the load
 //! is only ever too high.
 
-use std::{mem, ptr};
+use std::mem;
 
 use super::books::Ledger;
 use super::groups::Change;
 use super::outside::Outside;
 use crate::key::Key;
-use crate::sync::prefetch;
 use crate::task::{Header, Mark, Phase, TaskRef};
 
 /// Submitters take keys back this often, so that the table of keys stays in their caches.
@@ -71,9 +70,7 @@ impl<O: Outside> Ledger<O> {
         self.with_queue(|queue| queue.front.take_returned(&mut returned));
         self.outside.counters().completed.add(returned.len());
         let has_any = !returned.is_empty();
-        for task in &returned {
-            prefetch(ptr::from_ref::<Header>(task).cast());
-        }
+        returned.iter().for_each(|task| task.prefetch());
         for task in returned.drain(..) {
             self.occupancy.release();
             self.release_key(&task);

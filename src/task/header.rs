@@ -1,8 +1,8 @@
 //! The part of a task's cell that does not depend on its types: its state, and who watches it.
 
-use std::mem;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::task::Waker;
+use std::{mem, ptr};
 
 use super::arena::Pooled;
 use super::callback::Callbacks;
@@ -14,9 +14,9 @@ use super::stamp::Stamp;
 use super::watchers::Watchers;
 use super::wrappers::Wrappers;
 use crate::reason::RejectReason;
-use crate::sync::Mutex;
 use crate::sync::atomic::AtomicU16;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use crate::sync::{Mutex, prefetch};
 
 /// A place in a line. Lower is earlier.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,6 +100,12 @@ impl Header {
             watchers: Mutex::blank(),
             extras,
         }
+    }
+
+    /// For a task whose state or notes are soon to be written.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch(ptr::from_ref(self).cast());
     }
 
     #[inline]

@@ -35,6 +35,24 @@ fn so_would_one_from_a_task_that_the_keys_holder_joins() {
 }
 
 #[test]
+fn the_wait_for_the_key_gives_way_even_if_it_began_first() {
+    across(3, STORING_QUEUES, |builder| {
+        let pool = builder.build().unwrap();
+        let (own, inner) = (pool.executor(), pool.executor());
+        let middle = move || inner.task().key("k").submit(|| ()).unwrap().join();
+        let outer = pool.task().key("k").submit(move || {
+            let middle = own.submit(middle).unwrap();
+            await_stats(&own, |stats| stats.active == 2 && stats.queued == 1);
+            // Either order must pass. This makes the other wait the first, nearly always.
+            thread::sleep(MOMENT);
+            middle.join()
+        });
+        assert_is!(outer.unwrap().join(), Ok(Ok(Err(TaskError::WouldDeadlock))));
+        assert_is_free(&pool, "k");
+    });
+}
+
+#[test]
 fn so_would_one_from_a_task_that_runs_on_its_caller() {
     across(1, queues_of(1), |builder| {
         let (pool, gate) = full(builder.when_full(Policy::CallerRuns));
