@@ -120,7 +120,8 @@ impl ThreadPool {
     /// Changes any settings in one step, all or nothing. The names and the kind of queue are fixed,
     /// though `Bounded` and `Unbounded` count as one kind.
     ///
-    /// `edit` runs on a copy with no lock held, and runs again if another change came between.
+    /// `edit` runs on a copy with no lock held, and runs again if another change came between. Other
+    /// changes then wait up to 100 ms for it, so an edit that is quicker than that cannot starve.
     ///
     /// # Errors
     ///

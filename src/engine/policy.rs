@@ -85,6 +85,7 @@ fn run_on_caller(
 ) -> Result<(), RejectReason> {
     let (shared, request) = (pool.shared(), task.as_ref().expect(UNPLACED));
     let starter = Starter::Caller(nesting(request.meta()));
+    pool.take_keys_back();
     match pool.may_start(request.work.header(), starter) {
         Ok(()) => runs(),
         Err(Hindrance::Stack) => return Err(RejectReason::WouldDeadlock),

@@ -206,7 +206,7 @@ fn not_a_shutdown_a_drain_or_a_pause() {
 
 /// Ends a task of the key `k` on a worker that goes straight on to a long one, past the main lock.
 fn after_a_return_in_the_front(test: fn(&ThreadPool, Gate)) {
-    across(1, queues_of(2), move |builder| {
+    across(1, queues_of(4), move |builder| {
         let (pool, gate) = (builder.build().unwrap(), Gate::new());
         pool.pause();
         let keyed = pool.task().key("k").submit(|| ()).unwrap();
@@ -228,7 +228,7 @@ fn a_task_counts_as_ended_though_its_worker_stays_busy() {
 
 #[test]
 fn its_room_is_free_though_its_worker_stays_busy() {
-    after_a_return_in_the_front(|pool, _gate| assert_eq!(fill(|| pool.task()), 2));
+    after_a_return_in_the_front(|pool, _gate| assert_eq!(fill(|| pool.task()), 4));
 }
 
 #[test]
@@ -240,5 +240,28 @@ fn its_key_is_free_though_its_worker_stays_busy() {
         gate.open();
         finish(pool);
         assert_eq!(log.get(), [0, 1]);
+    });
+}
+
+#[test]
+fn a_handler_finds_a_key_free_that_came_back_after_the_refusal() {
+    across(1, queues_of(4), |builder| {
+        let (pool, log) = (builder.build().unwrap(), Log::new());
+        let (holder, long) = (Arc::new(Gate::new()), Arc::new(Gate::new()));
+        pool.pause();
+        pool.task().key("k").execute(holder.task()).unwrap();
+        pool.execute(long.task()).unwrap();
+        pool.shutdown();
+        holder.await_arrivals(1);
+        let gates = (Arc::clone(&holder), Arc::clone(&long));
+        pool.set_rejection_handler(move |task| {
+            gates.0.open();
+            gates.1.await_arrivals(1);
+            task.run();
+        });
+        let refused = pool.task().key("k").execute(log.task("refused"));
+        long.open();
+        assert!(refused.is_ok());
+        assert_eq!(log.get(), ["refused"]);
     });
 }
