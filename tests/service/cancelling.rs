@@ -69,13 +69,16 @@ fn a_blocking_callback_holds_up_its_guard_and_not_the_interrupter() {
             let (pool, log, callback) = (single(), Log::new(), Gate::new());
             let (wait, own) = (callback.task(), log.clone());
             let task = move || {
-                let done = own.task("callback done");
+                let (done, (begin, began)) = (own.task("callback done"), mpsc::channel());
                 let guard = on_interrupt_blocking(move || {
+                    begin.send(()).unwrap();
                     wait();
                     done()
                 });
                 own.push("armed");
                 endless().unwrap_err();
+                // A guard that is dropped first keeps its callback from starting.
+                began.recv().unwrap();
                 drop(guard);
                 own.push("guard dropped");
             };
