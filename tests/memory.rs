@@ -177,6 +177,22 @@ fn a_steady_flow_of_larger_closures_allocates_nothing() {
     });
 }
 
+#[test]
+fn levels_of_priority_that_come_and_go_allocate_nothing() {
+    bounded(|| {
+        let (pool, meter) = metered(ThreadPool::single().queue(Queue::Priority(1000)));
+        let burst = || {
+            pool.pause();
+            (0..200).for_each(|n| pool.task().priority(n % 10).execute(|| ()).unwrap());
+            pool.resume();
+            await_idle(&pool);
+        };
+        // The buffers change levels, so they take some rounds to grow.
+        (0..20).for_each(|_| burst());
+        assert_eq!(meter.allocations_in(burst), 0);
+    });
+}
+
 /// The call that the SQLite service makes, on a pool that is watched as that one is.
 #[cfg(all(feature = "inspect", feature = "metrics", feature = "tracing"))]
 #[test]

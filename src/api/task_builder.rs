@@ -40,9 +40,14 @@ impl<'a> TaskBuilder<'a> {
     /// For one task.
     #[inline]
     pub(super) fn into_parts(mut self) -> (Destination<'a>, Meta) {
+        self.fix_deadline();
+        (self.destination, self.meta)
+    }
+
+    #[inline(always)]
+    fn fix_deadline(&mut self) {
         self.meta.deadline = self.meta.deadline.min(self.waits_until);
         self.meta.max_queue_wait = None;
-        (self.destination, self.meta)
     }
 
     /// For a timer, or the tasks of a batch or a scope. They wait for room, so a permit is given back.
@@ -200,10 +205,10 @@ impl<'a> TaskBuilder<'a> {
     /// As that.
     #[inline]
     #[track_caller]
-    pub fn execute<F: FnOnce() + Send + 'static>(self, task: F) -> Result<(), Rejected<F>> {
-        let (mut destination, meta) = self.into_parts();
-        let when_full = destination.when_full(WhenFull::Policy);
-        execute(&destination.shared, task, &meta, when_full)
+    pub fn execute<F: FnOnce() + Send + 'static>(mut self, task: F) -> Result<(), Rejected<F>> {
+        self.fix_deadline();
+        let when_full = self.destination.when_full(WhenFull::Policy);
+        execute(&self.destination.shared, task, &self.meta, when_full)
     }
 
     /// As [`Executor::submit`](crate::Executor::submit).
@@ -213,15 +218,15 @@ impl<'a> TaskBuilder<'a> {
     /// As that.
     #[inline]
     #[track_caller]
-    pub fn submit<F, T>(self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    pub fn submit<F, T>(mut self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (mut destination, meta) = self.into_parts();
-        let when_full = destination.when_full(WhenFull::Policy);
-        let shared = &**destination.shared;
-        submit(shared, task, &meta, |task| {
+        self.fix_deadline();
+        let when_full = self.destination.when_full(WhenFull::Policy);
+        let shared = &**self.destination.shared;
+        submit(shared, task, &self.meta, |task| {
             engine::admit(shared, task, when_full)
         })
     }

@@ -31,6 +31,7 @@ pub(crate) enum WhenFull<'a> {
 /// A loose task, in a form that has made its allocation, if it needs one, before any lock.
 pub(crate) trait Offer {
     fn cell(&self) -> Option<&TaskRef>;
+    fn priority(&self) -> i32;
     fn into_request(self) -> Request;
 }
 
@@ -41,6 +42,11 @@ impl<F: Call> Offer for Bare<F> {
     #[inline(always)]
     fn cell(&self) -> Option<&TaskRef> {
         None
+    }
+
+    #[inline(always)]
+    fn priority(&self) -> i32 {
+        self.1
     }
 
     #[inline(always)]
@@ -60,6 +66,11 @@ impl Offer for TaskRef {
     }
 
     #[inline(always)]
+    fn priority(&self) -> i32 {
+        self.meta().priority
+    }
+
+    #[inline(always)]
     fn into_request(self) -> Request {
         Request::of(self, None)
     }
@@ -74,7 +85,7 @@ pub(crate) fn admit(
 ) -> Result<(), Refused> {
     let mut ledger = lock_raw(shared);
     if !matches!(when_full, WhenFull::Reserved(_))
-        && let Some((vacancy, stamp)) = ledger.admit_fast(task.cell())
+        && let Some((vacancy, stamp)) = ledger.admit_fast(task.cell(), task.priority())
     {
         vacancy.fill(task.into_request().work, stamp);
         match ledger.needs_announcing() {

@@ -8,7 +8,7 @@ use super::occupancy::Room;
 use super::outside::Outside;
 use super::request::{Request, Sender, deadline_of};
 use super::watchers::Event;
-use crate::queue::{Back, Found, Vacancy};
+use crate::queue::{Found, Vacancy};
 use crate::reason::RejectReason;
 use crate::stats::DropCause;
 use crate::sync::Tick;
@@ -54,21 +54,22 @@ pub(crate) enum Eviction {
 }
 
 impl<O: Outside> Ledger<O> {
-    /// The whole of admission, nearly always: a place for a task that has no option to look at, and
+    /// The whole of admission, nearly always: a place for a task that has no option but a priority, and
     /// its stamp. `task` is `None` for a bare closure. The caller must fill the place, and then
     /// reconcile if [`Self::needs_announcing`].
     #[inline(always)]
     pub(crate) fn admit_fast(
         &mut self,
         task: Option<&TaskRef>,
+        priority: i32,
     ) -> Option<(Vacancy<'_>, Option<Stamp>)> {
         let has_room = self.occupancy.load() < self.derived.fast_limit;
         if !has_room || !(self.stamps.can_skip() || self.only_needs_stamp()) {
             return None;
         }
-        let Back::Fifo(fifo) = &mut self.back else {
+        if self.back.would_pass_front(priority) {
             return None;
-        };
+        }
         let is_plain = |meta: &Meta| !meta.has_deadline() && !meta.can_be_held();
         if task
             .is_some_and(|task| !is_plain(task.meta()) || !task.shift(Phase::Loose, Phase::Queued))
@@ -81,14 +82,14 @@ impl<O: Outside> Ledger<O> {
             task.inspect(|task| task.set_stamp(stamp));
         }
         self.occupancy.admit();
-        Some((fifo.vacancy(), stamp))
+        Some((self.back.vacancy(priority), stamp))
     }
 
     /// Whether the clock thread will look at the queue before a newcomer could expire, and no thread
     /// would be started if it did.
     #[inline]
     fn only_needs_stamp(&self) -> bool {
-        self.head_deadline != Tick::NEVER && !self.is_below_ceiling()
+        self.head_deadline != Tick::NEVER && !self.is_below_ceiling() && !self.has_priorities()
     }
 
     /// Whether the workers have yet to hear of a task that came by [`Self::admit_fast`].

@@ -41,7 +41,7 @@ impl<O: Outside> Ledger<O> {
         }
         let Work::Cell(task) = work else {
             self.occupancy.admit();
-            return self.push(Entry { work, stamp }, priority);
+            return self.vacancy(priority).fill(work, stamp);
         };
         let meta = task.meta();
         let is_held = meta.key.as_ref().is_some_and(|key| self.follow(key));

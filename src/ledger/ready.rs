@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::books::Ledger;
 use super::groups::{Change, Order};
 use super::outside::Outside;
-use crate::queue::Entry;
+use crate::queue::Vacancy;
 use crate::settings::Queue;
 use crate::task::{Header, TaskRef, Work};
 
@@ -32,21 +32,15 @@ impl<O: Outside> Ledger<O> {
             return self.set_has_work(true);
         }
         let (stamp, priority) = (task.stamp(), task.meta().priority);
-        self.push(
-            Entry {
-                work: Work::Cell(task),
-                stamp,
-            },
-            priority,
-        );
+        self.vacancy(priority).fill(Work::Cell(task), stamp);
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, entry: Entry, priority: i32) {
+    #[inline(always)]
+    pub(super) fn vacancy(&mut self, priority: i32) -> Vacancy<'_> {
         if self.back.would_pass_front(priority) {
             self.with_queue(|queue| queue.take_front_back());
         }
-        self.back.push(entry, priority);
         self.set_has_work(true);
+        self.back.vacancy(priority)
     }
 }

@@ -21,16 +21,15 @@ impl Chunks {
     }
 
     /// `empty` gives a buffer, if one is needed.
-    pub(super) fn push(&mut self, entry: Entry, empty: impl FnOnce() -> Chunk) {
-        match self.list.back_mut().filter(|last| last.len() < CHUNK) {
-            Some(last) => last.push_back(entry),
-            None => {
-                let mut chunk = empty();
-                chunk.push_back(entry);
-                self.list.push_back(chunk);
-            }
+    #[inline]
+    pub(super) fn push_blank(&mut self, empty: impl FnOnce() -> Chunk) -> &mut Entry {
+        if self.list.back().is_none_or(|last| last.len() >= CHUNK) {
+            self.list.push_back(empty());
         }
         self.len += 1;
+        let last = self.list.back_mut().expect("there is a chunk by now");
+        last.push_back(Entry::blank());
+        last.back_mut().expect("it was just pushed")
     }
 
     pub(super) fn push_chunk(&mut self, chunk: Chunk) {

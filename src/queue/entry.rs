@@ -1,6 +1,8 @@
 //! One task in the queue.
 
-use crate::task::{Phase, Ready, Stamp, Work};
+use std::mem;
+
+use crate::task::{InlineFn, Phase, Ready, Stamp, Work};
 
 pub(crate) struct Entry {
     pub(crate) work: Work,
@@ -17,7 +19,27 @@ pub(crate) struct Taken {
     pub(crate) seat: Option<Stamp>,
 }
 
+/// A [blank](Entry::blank) in the queue, in which its entry is then built. A copy of an entry that
+/// was just written stalls the CPU for longer than the rest of a push takes.
+#[must_use]
+pub(crate) struct Vacancy<'a>(pub(super) &'a mut Entry);
+
+impl Vacancy<'_> {
+    #[inline(always)]
+    pub(crate) fn fill(self, work: Work, stamp: Option<Stamp>) {
+        // A blank owns nothing, so this saves a call.
+        mem::forget(mem::replace(self.0, Entry { work, stamp }));
+    }
+}
+
 impl Entry {
+    /// Holds a place for a task.
+    #[inline(always)]
+    pub(super) fn blank() -> Self {
+        let (work, stamp) = (Work::Inline(InlineFn::new(|| ())), None);
+        Self { work, stamp }
+    }
+
     /// A task that runs again may be queued again while the dead entry of its last run is still there. The stamp
     /// tells the two apart.
     #[inline]

@@ -1,6 +1,6 @@
 //! The queue's two halves, and what can be done with both in hand.
 
-use super::entry::{Entry, Taken};
+use super::entry::{Entry, Taken, Vacancy};
 use super::fifo::Fifo;
 use super::priority::Levels;
 use super::scan::{CHUNK, Choice, Chunk, End, Found, Scan};
@@ -26,12 +26,12 @@ impl Back {
         }
     }
 
-    #[inline]
-    pub(crate) fn push(&mut self, entry: Entry, priority: i32) {
-        match self {
-            Self::Fifo(fifo) => fifo.push(entry),
-            Self::Priority(levels) => levels.push(entry, priority),
-        }
+    #[inline(always)]
+    pub(crate) fn vacancy(&mut self, priority: i32) -> Vacancy<'_> {
+        Vacancy(match self {
+            Self::Fifo(fifo) => fifo.next_blank(),
+            Self::Priority(levels) => levels.push_blank(priority),
+        })
     }
 
     /// If so, [`Whole::take_front_back`] must come before the push.

@@ -15,7 +15,6 @@ mod halves;
 mod priority;
 mod scan;
 
-pub(crate) use entry::{Entry, Taken};
-pub(crate) use fifo::Vacancy;
+pub(crate) use entry::{Entry, Taken, Vacancy};
 pub(crate) use halves::{Back, Front, Whole};
 pub(crate) use scan::Found;

@@ -7,22 +7,53 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use super::chunks::Chunks;
 use super::entry::Entry;
-use super::scan::{Choice, Chunk, End, Found, Scan};
+use super::scan::{CHUNK, Choice, Chunk, End, Found, Scan};
 
 /// With no more levels than this, they keep their buffers, so that a steady flow allocates nothing.
 /// With more, each holds little beyond its entries.
 const FEW: usize = 16;
+/// The most places that the spare chunks have together.
+const SPARE_PLACES: usize = 2 * CHUNK;
 
 /// Sorts the most urgent first.
 type Rank = Reverse<i32>;
+
+/// Empty buffers, for levels that come and go.
+#[derive(Default)]
+struct Spares {
+    levels: Vec<Chunks>,
+    chunks: Vec<Chunk>,
+}
+
+impl Spares {
+    fn level(&mut self) -> Chunks {
+        self.levels.pop().unwrap_or_default()
+    }
+
+    fn chunk(&mut self) -> Chunk {
+        self.chunks.pop().unwrap_or_default()
+    }
+
+    fn keep_level(&mut self, level: Chunks) {
+        if self.levels.len() < FEW {
+            self.levels.push(level);
+        }
+    }
+
+    fn keep_chunk(&mut self, chunk: Chunk) {
+        let places = || self.chunks.iter().map(Chunk::capacity).sum::<usize>() + chunk.capacity();
+        if chunk.capacity() > 0 && self.chunks.len() < FEW && places() <= SPARE_PLACES {
+            self.chunks.push(chunk);
+        }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Levels {
     /// None is empty.
     levels: BTreeMap<Rank, Chunks>,
     len: usize,
-    spare_level: Chunks,
-    spare_chunk: Chunk,
+    spares: Spares,
     /// The level that compaction comes to next. `None` for the first.
     cursor: Option<Rank>,
     /// The level whose oldest chunk the front was last given.
@@ -34,15 +65,15 @@ impl Levels {
         self.len
     }
 
-    pub(super) fn push(&mut self, entry: Entry, priority: i32) {
+    pub(super) fn push_blank(&mut self, priority: i32) -> &mut Entry {
+        self.len += 1;
         let few = self.levels.len() <= FEW;
         let level = self.levels.entry(Reverse(priority));
-        let level = level.or_insert_with(|| mem::take(&mut self.spare_level));
-        level.push(entry, || match few {
-            true => mem::take(&mut self.spare_chunk),
+        let level = level.or_insert_with(|| self.spares.level());
+        level.push_blank(|| match few {
+            true => self.spares.chunk(),
             false => Chunk::new(),
-        });
-        self.len += 1;
+        })
     }
 
     /// Trades an empty buffer for the oldest chunk of the most urgent level.
@@ -53,10 +84,10 @@ impl Levels {
         self.lent = Some(*level.key());
         let chunk = level.get_mut().pop_chunk().expect("no level is empty");
         if level.get().len() == 0 {
-            self.spare_level = level.remove();
+            self.spares.keep_level(level.remove());
         }
         self.len -= chunk.len();
-        self.spare_chunk = mem::replace(empty, chunk);
+        self.spares.keep_chunk(mem::replace(empty, chunk));
     }
 
     /// Whether a task of this priority would have to run before what the front may still have.
@@ -71,7 +102,7 @@ impl Levels {
             let level = self
                 .levels
                 .entry(rank)
-                .or_insert_with(|| mem::take(&mut self.spare_level));
+                .or_insert_with(|| self.spares.level());
             self.len += front.len();
             level.push_oldest_chunk(mem::take(front));
             if many {
@@ -136,10 +167,13 @@ impl Levels {
             .get_mut(&rank)
             .expect("the level was just found");
         let before = level.len();
-        let result = remove(level, &mut self.spare_chunk);
+        let mut emptied = Chunk::new();
+        let result = remove(level, &mut emptied);
+        self.spares.keep_chunk(emptied);
         self.len -= before - level.len();
         if level.len() == 0 {
-            self.spare_level = self.levels.remove(&rank).unwrap_or_default();
+            self.spares
+                .keep_level(self.levels.remove(&rank).unwrap_or_default());
         } else if many {
             level.trim_ends();
         }

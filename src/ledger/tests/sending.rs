@@ -43,7 +43,7 @@ impl Simulation {
     pub(super) fn execute(&mut self) {
         let token = Arc::clone(&self.bare);
         let work = Work::Inline(InlineFn::new(move || drop(token)));
-        if let Some((vacancy, stamp)) = self.ledger.admit_fast(None) {
+        if let Some((vacancy, stamp)) = self.ledger.admit_fast(None, 0) {
             vacancy.fill(work, stamp);
             return match self.ledger.needs_announcing() {
                 true => self.end_flow(),
