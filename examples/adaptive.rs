@@ -78,10 +78,12 @@ impl Downstream {
         state.0 += 1;
         let crowding = (state.0 as f64 / state.1 as f64).max(1.0);
         drop(state);
+        // A crowded call can take minutes, so the end of a run interrupts it.
+        let sleep = |time| _ = corepool::sleep(time);
         match work {
-            Work::Sleep | Work::Queue => thread::sleep(length),
+            Work::Sleep | Work::Queue => sleep(length),
             Work::Compute(speed) => compute(speed * length.as_secs_f64()),
-            Work::Collapse => thread::sleep(length.mul_f64(crowding * crowding.min(10.0))),
+            Work::Collapse => sleep(length.mul_f64(crowding * crowding.min(10.0))),
         }
         self.state.lock().unwrap().0 -= 1;
         self.call_ended.notify_one();
