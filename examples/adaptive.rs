@@ -68,6 +68,8 @@ struct Downstream {
     /// The calls in progress, and the knee.
     state: Mutex<(usize, usize)>,
     call_ended: Condvar,
+    /// The lengths of the calls that have ended, without their waits and their crowding.
+    work_done: Mutex<Duration>,
 }
 
 impl Downstream {
@@ -87,6 +89,12 @@ impl Downstream {
         }
         self.state.lock().unwrap().0 -= 1;
         self.call_ended.notify_one();
+        *self.work_done.lock().unwrap() += length;
+    }
+
+    /// In tasks of the mean length. A plain count would mostly show the luck of the draw.
+    fn tasks_done(&self) -> f64 {
+        self.work_done.lock().unwrap().div_duration_f64(MEAN_TASK)
     }
 
     fn set_knee(&self, knee: usize) {
@@ -116,13 +124,13 @@ fn measure(pool: Builder, work: Work, times: Times, knees: &[usize], each: Durat
             downstream.set_knee(next);
         }
         thread::sleep(each - MEASURED);
-        let (start, before) = (Instant::now(), pool.stats().completed);
+        let (start, before) = (Instant::now(), downstream.tasks_done());
         let mut running = Vec::new();
         while start.elapsed() < MEASURED {
             running.push(pool.stats().active as f64);
             thread::sleep(Duration::from_millis(20));
         }
-        let throughput = (pool.stats().completed - before) as f64 / start.elapsed().as_secs_f64();
+        let throughput = (downstream.tasks_done() - before) / start.elapsed().as_secs_f64();
         pool.shutdown_now();
         let running = running.iter().sum::<f64>() / running.len() as f64;
         Figures {

@@ -13,6 +13,8 @@ use crate::pools::Pool;
 
 /// Time for workers to stop spinning, tidy up and sleep.
 pub const SETTLE: Duration = Duration::from_millis(100);
+/// A pool may wake once more after a burst, to free its buffers.
+const WIND_DOWN: Duration = Duration::from_millis(500);
 const IDLE_WATCH: Duration = Duration::from_millis(200);
 
 pub fn memory<const WORDS: usize>(pool: &impl Pool, workers: usize, tasks: u64) -> Result<Sample> {
@@ -37,7 +39,7 @@ pub fn memory<const WORDS: usize>(pool: &impl Pool, workers: usize, tasks: u64) 
 
 pub fn idle<const WORDS: usize>(pool: &impl Pool, tasks: u64) -> Result<Sample> {
     throughput::burst::<WORDS>(pool, 1, tasks)?;
-    thread::sleep(SETTLE);
+    thread::sleep(WIND_DOWN);
     let cpu = OthersCpu::start()?;
     thread::sleep(IDLE_WATCH);
     let rate = latency::micros(cpu.elapsed()?) / IDLE_WATCH.as_secs_f64();
