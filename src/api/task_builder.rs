@@ -44,6 +44,7 @@ impl<'a> TaskBuilder<'a> {
         (self.destination, self.meta)
     }
 
+    /// For one task whose options stay in place, since moving them stalls the CPU.
     #[inline(always)]
     fn fix_deadline(&mut self) {
         self.meta.deadline = self.meta.deadline.min(self.waits_until);

@@ -86,7 +86,7 @@ impl<O: Outside> Ledger<O> {
     }
 
     /// Whether the clock thread will look at the queue before a newcomer could expire, and no thread
-    /// would be started if it did.
+    /// would be started if it did. It looks only at the head, which is the oldest only in a FIFO queue.
     #[inline]
     fn only_needs_stamp(&self) -> bool {
         self.head_deadline != Tick::NEVER && !self.is_below_ceiling() && !self.has_priorities()
