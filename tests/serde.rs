@@ -86,6 +86,16 @@ fn stored_as(stem: &str) -> Settings {
             s.max_run_time = Some(Duration::MAX);
             s.max_running_per_group = Some(usize::MAX);
         }),
+        "per_key" => with(|s| {
+            (s.core_threads, s.max_threads) = (2, 64);
+            s.queue = Queue::Bounded(1000);
+            s.growth = Growth::ThreadsFirst;
+            s.max_queued_per_key = Some(8);
+        }),
+        "no_limit_per_key" => with(|s| {
+            (s.core_threads, s.max_threads) = (1, 1);
+            s.max_queued_per_key = Some(usize::MAX);
+        }),
         _ => panic!("no expected value for {stem}"),
     }
 }
@@ -125,6 +135,42 @@ fn stored_version_1_files_open() {
 #[test]
 fn stored_version_2_files_open() {
     assert_eq!(open_stored("v2"), 6);
+}
+
+#[test]
+fn stored_version_3_files_open() {
+    assert_eq!(open_stored("v3"), 6);
+}
+
+#[test]
+fn the_key_of_version_3_is_written_as_it_is_stored() {
+    let settings = stored_as("per_key");
+    assert_eq!(
+        toml::to_string(&settings).unwrap(),
+        include_str!("settings_files/v3/per_key.toml")
+    );
+    assert_eq!(
+        postcard::to_allocvec(&settings).unwrap(),
+        include_bytes!("settings_files/v3/per_key.postcard")
+    );
+}
+
+#[test]
+fn the_limit_of_version_3_may_be_null_but_not_wrong() {
+    assert_eq!(
+        serde_json::from_str::<Settings>(r#"{"maxQueuedPerKey": null}"#).unwrap(),
+        Settings::default()
+    );
+    assert_refused(
+        "max-queued-per-key = 0",
+        &["`max-queued-per-key`", "at least 1"],
+    );
+    assert_refused("max_queued_per_key = -1", &["max_queued_per_key"]);
+    let error = ThreadPool::single()
+        .max_queued_per_key(0)
+        .build()
+        .unwrap_err();
+    assert_eq!(error.setting(), "max_queued_per_key");
 }
 
 #[test]
@@ -199,6 +245,7 @@ fn edge_cases() -> Vec<Settings> {
         cases.push(with(|s| (s.core_threads, s.max_threads) = (count, count)));
         cases.push(with(|s| s.queue = Queue::Bounded(count)));
         cases.push(with(|s| s.queue = Queue::Priority(count)));
+        cases.push(with(|s| s.max_queued_per_key = Some(count)));
     }
     cases.extend([Queue::Unbounded, Queue::Handoff].map(|queue| with(|s| s.queue = queue)));
     for policy in [Policy::Discard, Policy::DiscardOldest, Policy::Block] {

@@ -164,6 +164,13 @@ impl Builder {
         self.settings.max_running_per_group = Some(limit);
         self
     }
+
+    /// How many tasks of one [key](crate::TaskBuilder::key) may wait to start. Past that, the pool is
+    /// full for that key, so one stuck key cannot take all the room. Default: no limit.
+    pub fn max_queued_per_key(mut self, limit: usize) -> Self {
+        self.settings.max_queued_per_key = Some(limit);
+        self
+    }
 }
 
 /// Threads and waiting.

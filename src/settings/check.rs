@@ -14,11 +14,10 @@ pub struct SettingsError(Fault);
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Fault {
     NulInName(&'static str),
-    ZeroMax,
+    Zero(&'static str),
     CoreAboveMax { core: usize, max: usize },
     ZeroCapacity,
     ZeroKeepAlive,
-    ZeroPerGroup,
     NameChanged(&'static str),
     QueueKindChanged { from: Queue, to: Queue },
 }
@@ -27,12 +26,12 @@ impl SettingsError {
     /// The field of [`Settings`] that is at fault.
     pub fn setting(&self) -> &'static str {
         match self.0 {
-            Fault::NulInName(setting) | Fault::NameChanged(setting) => setting,
-            Fault::ZeroMax => "max_threads",
+            Fault::NulInName(setting) | Fault::Zero(setting) | Fault::NameChanged(setting) => {
+                setting
+            }
             Fault::CoreAboveMax { .. } => "core_threads",
             Fault::ZeroCapacity | Fault::QueueKindChanged { .. } => "queue",
             Fault::ZeroKeepAlive => "keep_alive",
-            Fault::ZeroPerGroup => "max_running_per_group",
         }
     }
 }
@@ -42,7 +41,7 @@ impl fmt::Display for SettingsError {
         write!(f, "{} ", self.setting())?;
         match self.0 {
             Fault::NulInName(_) => f.write_str("must not contain a NUL character"),
-            Fault::ZeroMax | Fault::ZeroPerGroup => f.write_str("is 0, but must be at least 1"),
+            Fault::Zero(_) => f.write_str("is 0, but must be at least 1"),
             Fault::CoreAboveMax { core, max } => {
                 write!(f, "is {core}, but must be at most max_threads ({max})")
             }
@@ -115,8 +114,8 @@ impl Settings {
     ///
     /// # Errors
     ///
-    /// If max is 0 or below core, a capacity or the limit for a group is 0, a name has a NUL
-    /// character, or core threads time out with a keep-alive of zero.
+    /// If max is 0 or below core, a capacity or the limit for a group or a key is 0, a name has a
+    /// NUL character, or core threads time out with a keep-alive of zero.
     ///
     /// ```
     /// let mut settings = corepool::Settings::default();
@@ -130,7 +129,7 @@ impl Settings {
         let fault = if let Some((setting, _)) = self.names().find(|(_, name)| has_nul(*name)) {
             Fault::NulInName(setting)
         } else if max == 0 {
-            Fault::ZeroMax
+            Fault::Zero("max_threads")
         } else if core > max {
             Fault::CoreAboveMax { core, max }
         } else if matches!(self.queue, Queue::Bounded(0) | Queue::Priority(0)) {
@@ -138,7 +137,9 @@ impl Settings {
         } else if self.allow_core_timeout && self.keep_alive.is_zero() {
             Fault::ZeroKeepAlive
         } else if self.max_running_per_group == Some(0) {
-            Fault::ZeroPerGroup
+            Fault::Zero("max_running_per_group")
+        } else if self.max_queued_per_key == Some(0) {
+            Fault::Zero("max_queued_per_key")
         } else {
             return Ok(());
         };

@@ -143,6 +143,9 @@ pub struct Settings {
     /// How many tasks of one named [group](crate::TaskBuilder::group) may run at once. Default: no
     /// limit.
     pub max_running_per_group: Option<usize>,
+    /// How many tasks of one [key](crate::TaskBuilder::key) may wait to start. Past that, the pool is
+    /// full for that key. Default: no limit.
+    pub max_queued_per_key: Option<usize>,
 }
 
 impl Settings {
@@ -171,6 +174,7 @@ impl Default for Settings {
             max_queue_wait: None,
             max_run_time: None,
             max_running_per_group: None,
+            max_queued_per_key: None,
         }
     }
 }

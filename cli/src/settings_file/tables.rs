@@ -10,7 +10,7 @@ use super::pool::{self, PoolInFile};
 use crate::output::quote;
 
 /// Keys that only a thread pool has. A cache has a `max_size` too, and a server a `keep_alive`.
-const TELLING_KEYS: [&str; 13] = [
+const TELLING_KEYS: [&str; 14] = [
     "corethreads",
     "coresize",
     "corepoolsize",
@@ -24,6 +24,7 @@ const TELLING_KEYS: [&str; 13] = [
     "maxqueuewait",
     "maxruntime",
     "maxrunningpergroup",
+    "maxqueuedperkey",
 ];
 /// A table of this name at the top level is a pool, and so is each table under its plural.
 const TELLING_NAMES: [&str; 3] = ["pool", "threadpool", "executor"];

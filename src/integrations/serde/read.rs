@@ -93,6 +93,7 @@ impl Draft {
             Key::MaxRunningPerGroup => {
                 settings.max_running_per_group = value.optional(Scalar::count)?
             }
+            Key::MaxQueuedPerKey => settings.max_queued_per_key = value.optional(Scalar::count)?,
         }
         Ok(())
     }

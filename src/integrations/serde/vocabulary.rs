@@ -56,6 +56,7 @@ pub(super) enum Key {
     MaxQueueWait,
     MaxRunTime,
     MaxRunningPerGroup,
+    MaxQueuedPerKey,
 }
 
 impl Word for Key {
@@ -73,6 +74,7 @@ impl Word for Key {
         Self::MaxQueueWait,
         Self::MaxRunTime,
         Self::MaxRunningPerGroup,
+        Self::MaxQueuedPerKey,
     ];
 
     fn spellings(self) -> &'static [&'static str] {
@@ -99,6 +101,7 @@ impl Word for Key {
             Self::MaxQueueWait => &["max_queue_wait"],
             Self::MaxRunTime => &["max_run_time"],
             Self::MaxRunningPerGroup => &["max_running_per_group"],
+            Self::MaxQueuedPerKey => &["max_queued_per_key"],
         }
     }
 }

@@ -58,6 +58,7 @@ impl<'a> Value<'a> {
             Key::MaxQueueWait => Self::Duration(settings.max_queue_wait?),
             Key::MaxRunTime => Self::Duration(settings.max_run_time?),
             Key::MaxRunningPerGroup => Self::Count(settings.max_running_per_group?),
+            Key::MaxQueuedPerKey => Self::Count(settings.max_queued_per_key?),
         })
     }
 }

@@ -50,6 +50,7 @@ fn settings(rng: &mut Rng, kind: Queue) -> Settings {
         name: None,
         thread_name_prefix: None,
         max_run_time: None,
+        max_queued_per_key: None,
     }
 }
 

@@ -1,0 +1,9 @@
+core-threads: 2
+max-threads: 64
+queue: bounded
+queue-capacity: 1000
+keep-alive: 1m
+allow-core-timeout: false
+when-full: abort
+growth: threads_first
+max-queued-per-key: 8
