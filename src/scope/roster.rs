@@ -54,7 +54,8 @@ impl Roster {
         let is_seen = task.state().has(Mark::Joined);
         match take() {
             Some(TaskError::Cancelled | TaskError::Interrupted) | None => {}
-            Some(_) if is_seen => {}
+            // A join that gave `WouldDeadlock` left the task to run, so this can still be a panic.
+            Some(error) if is_seen => self.dismiss(Some(error.into())),
             Some(error) => self.fail(RunError::of(task, error)),
         }
     }
@@ -70,6 +71,7 @@ impl Roster {
         }
     }
 
+    /// Drops a failure. A panic's payload is user code, and must not unwind from here.
     pub(super) fn dismiss(&self, error: Option<RunError>) {
         if let Some(RunError::Task(TaskError::Panicked(panic))) = error {
             dispose(&self.pool, panic);
@@ -77,7 +79,7 @@ impl Roster {
     }
 
     /// Waits until every closure and result is destroyed, and gives the first failure. `vacate` is
-    /// called only while no task of the scope is alive. Never unwinds.
+    /// called only while no task of the scope is alive.
     pub(super) fn close(
         &self,
         vacate: impl Fn(&Borrower) -> Option<TaskError>,

@@ -4,7 +4,8 @@
 //!
 //! A scope forgets the lifetime of each task's closure and result, by rule C6 of `task::cell`.
 //!
-//! - **S1.** `scope` neither returns nor unwinds before [`Roster::close`] has returned.
+//! - **S1.** `scope` neither returns nor unwinds before [`Roster::close`] has returned. User code
+//!   cannot unwind out of `close`, and if the pool's own code does, the process aborts.
 //! - **S2.** Every task is enrolled before its `spawn` returns or unwinds. `close` returns only when
 //!   every one is released and emptied, whatever its handle says; or in a forked child, where no
 //!   task of the pool is ever run or dropped.
@@ -19,6 +20,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
+use std::process;
 use std::sync::Arc;
 
 use super::handle::ScopedHandle;
@@ -129,9 +131,8 @@ impl TaskBuilder<'_> {
         };
         let value = panic::catch_unwind(AssertUnwindSafe(|| body(&scope)));
         // SAFETY: S3, since `close` calls this only for a released task while none is alive. And S1.
-        let failure = scope
-            .roster
-            .close(|task| unsafe { task.take(&*scope.shared) });
+        let vacate = |task: &Borrower| unsafe { task.take(&*scope.shared) };
+        let failure = abort_on_unwind(|| scope.roster.close(vacate));
         match value {
             Ok(value) => failure.map_or(Ok(value), Err),
             Err(payload) => {
@@ -140,6 +141,12 @@ impl TaskBuilder<'_> {
             }
         }
     }
+}
+
+/// For S1. To unwind would free what the scope's tasks still use.
+fn abort_on_unwind<R>(work: impl FnOnce() -> R) -> R {
+    // The payload stays bound until the abort, since its destructor could unwind too.
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_payload| process::abort())
 }
 
 /// Enrols a task as it is dropped, for S2. That is after the task was offered to the pool, so that a

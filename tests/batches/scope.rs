@@ -223,3 +223,53 @@ fn the_room_of_a_scopes_tasks_is_free_when_it_returns() {
         }
     });
 }
+
+/// Leaves a task that counts as joined, and that then panics with a payload whose destructor panics.
+/// The scope's tasks must share a key.
+fn give_up_on_a_task_that_panics<'scope>(scope: &'scope Scope<'scope, '_>) {
+    let later = scope.spawn(|| panic::resume_unwind(Box::new(PanicOnDrop)));
+    assert!(matches!(
+        later.join(),
+        Err(RunError::Task(TaskError::WouldDeadlock))
+    ));
+}
+
+#[test]
+fn a_scope_outlasts_its_tasks_when_a_payloads_destructor_panics() {
+    bounded(|| {
+        let (pool, gate) = (ThreadPool::single().build().unwrap(), Gate::new());
+        let (wait, touched) = (gate.task(), AtomicUsize::new(0));
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                eventually("the payload is dropped", || pool.stats().panicked == 2);
+                gate.open();
+            });
+            let result = pool.task().key("k").scope(|scope| {
+                _ = scope.spawn(|| {
+                    give_up_on_a_task_that_panics(scope);
+                    _ = scope.spawn(|| {
+                        wait();
+                        drop(Touch(&touched));
+                    });
+                });
+                gate.await_arrivals(1);
+            });
+            assert_eq!(touched.load(SeqCst), 1);
+            result.unwrap();
+        });
+    });
+}
+
+#[test]
+fn a_spawn_does_not_panic_for_another_tasks_payload() {
+    bounded(|| {
+        let pool = ThreadPool::single().build().unwrap();
+        let result = pool.task().key("k").scope(|scope| {
+            let first = scope.spawn(|| give_up_on_a_task_that_panics(scope));
+            first.join().unwrap();
+            (0..200).for_each(|_| scope.spawn(|| ()).join().unwrap());
+            assert_eq!(pool.stats().panicked, 2, "a spawn has dropped the payload");
+        });
+        result.unwrap();
+    });
+}
