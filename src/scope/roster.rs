@@ -8,7 +8,7 @@ use std::mem;
 use std::task::Waker;
 
 use crate::api::RunError;
-use crate::sync::{Clock, Mutex, Sleeper, Tick};
+use crate::sync::{Clock, Mutex, MutexGuard, Sleeper, Tick};
 use crate::task::{Borrower, Canceller, Help, Mark, Phase, PoolRef, TaskError, dispose};
 
 /// The list is swept when it has grown by this many, and has doubled.
@@ -34,10 +34,22 @@ impl Roster {
         Self { members, pool }
     }
 
+    /// `None` in a forked child, if a task that is gone had the lock. The scope then fails.
+    #[inline]
+    fn lock(&self) -> Option<MutexGuard<'_, Members>> {
+        if self.pool.is_forked() {
+            self.members.try_lock()
+        } else {
+            Some(self.members.lock())
+        }
+    }
+
     /// For a task that has been offered to the pool.
     #[inline]
     pub(super) fn enrol(&self, task: Borrower) {
-        let mut members = self.members.lock();
+        let Some(mut members) = self.lock() else {
+            return abandon(task);
+        };
         members.tasks.push_back(task);
         let caller = members.caller.take();
         let ended = (members.tasks.len() > members.sweep_at).then(|| members.sweep());
@@ -62,12 +74,9 @@ impl Roster {
 
     /// Keeps the first failure.
     pub(super) fn fail(&self, error: RunError) {
-        let mut members = self.members.lock();
-        if members.failure.is_none() {
-            members.failure = Some(error);
-        } else {
-            drop(members);
-            self.dismiss(Some(error));
+        match self.lock().filter(|members| members.failure.is_none()) {
+            Some(mut members) => members.failure = Some(error),
+            None => self.dismiss(Some(error)),
         }
     }
 
@@ -85,8 +94,7 @@ impl Roster {
         vacate: impl Fn(&Borrower) -> Option<TaskError>,
     ) -> Option<RunError> {
         let (mut alive, mut ended) = (VecDeque::new(), VecDeque::new());
-        // In a forked child the tasks' threads are gone, and their cells may be half written.
-        while !self.pool.is_forked() {
+        loop {
             while let Some(task) = alive.pop_front() {
                 if !Borrower::is_released(&task) {
                     alive.push_front(task);
@@ -98,11 +106,17 @@ impl Roster {
                 }
             }
             // A task enrols those that it spawns before it ends, so none can be missed.
-            let fresh = mem::take(&mut self.members.lock().tasks);
+            let Some(fresh) = self.lock().map(|mut members| mem::take(&mut members.tasks)) else {
+                return self.give_up([alive, ended]);
+            };
+            if self.pool.is_forked() && !alive.iter().chain(&fresh).all(Borrower::is_released) {
+                return self.give_up([alive, ended, fresh]);
+            }
             if !fresh.is_empty() {
                 if let Some(pool) = self.pool.as_worker() {
                     fresh
                         .iter()
+                        .take_while(|_| !self.pool.is_forked())
                         .for_each(|task| _ = pool.help(task.task(), Help::Always));
                 }
                 match alive.is_empty() {
@@ -115,10 +129,17 @@ impl Roster {
                 // A result's destructor can spawn again, so each is followed by another look.
                 self.inspect(&task, || vacate(&task));
             } else {
-                break;
+                return self.members.lock().failure.take();
             }
         }
-        self.members.lock().failure.take()
+    }
+
+    /// Ends the scope in a forked child, where the threads of its live tasks are gone.
+    #[cold]
+    fn give_up(&self, lists: impl IntoIterator<Item = VecDeque<Borrower>>) -> Option<RunError> {
+        lists.into_iter().flatten().for_each(abandon);
+        let first = self.lock().and_then(|mut members| members.failure.take());
+        first.or(Some(TaskError::Stopped.into()))
     }
 
     /// Returns when a task has been released, or there may be one to run.
@@ -158,6 +179,11 @@ impl Roster {
             }
         }
     }
+}
+
+/// Leaks a task in a forked child. Its cell may be half written, and must never be dropped.
+fn abandon(task: Borrower) {
+    mem::forget(task);
 }
 
 impl Members {

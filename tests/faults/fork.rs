@@ -9,11 +9,24 @@ use crate::fixtures::*;
 /// Runs `check` on the child's copy of `value`, and gives the parent's back.
 #[track_caller]
 fn in_child<T>(value: T, check: impl FnOnce(T)) -> T {
+    check_child(fork(), value, check)
+}
+
+/// Gives 0 in the child, which is killed if it hangs.
+fn fork() -> libc::pid_t {
     // SAFETY: the child uses only the allocator, which survives a fork, and the pool under test.
     let child = unsafe { libc::fork() };
     if child == 0 {
         // SAFETY: it takes no pointer.
         unsafe { libc::alarm(PATIENCE.as_secs() as u32) };
+    }
+    child
+}
+
+/// As [`in_child`], after a [`fork`].
+#[track_caller]
+fn check_child<T>(child: libc::pid_t, value: T, check: impl FnOnce(T)) -> T {
+    if child == 0 {
         let failed = catch_unwind(AssertUnwindSafe(|| check(value))).is_err();
         // SAFETY: it takes no pointer, and keeps the child out of the test harness.
         unsafe { libc::_exit(failed.into()) };
@@ -93,6 +106,48 @@ fn no_wait_for_a_task_hangs() {
     });
     gate.open();
     joined.join().unwrap();
+}
+
+#[test]
+fn a_scope_fails_in_the_child_only_if_the_fork_cut_a_task_short() {
+    let (pool, gate) = (ThreadPool::single().build().unwrap(), Gate::new());
+    let mut child = 0;
+    let result = pool.scope(|scope| {
+        _ = scope.spawn(gate.task());
+        child = fork();
+        if child != 0 {
+            gate.open();
+        }
+    });
+    let is_stopped = |result| assert_is!(result, Err(RunError::Task(TaskError::Stopped)));
+    check_child(child, result, is_stopped).unwrap();
+
+    let result = pool.scope(|scope| {
+        scope.spawn(|| ()).join().unwrap();
+        child = fork();
+    });
+    check_child(child, result, Result::unwrap).unwrap();
+}
+
+#[test]
+fn a_scope_whose_task_was_spawning_at_the_fork_does_not_hang_the_child() {
+    let pool = ThreadPool::fixed(2).build().unwrap();
+    for _ in 0..10 {
+        let (spawned, forked, mut child) = (Tally::new(), Tally::new(), 0);
+        let result = pool.scope(|scope| {
+            _ = scope.spawn(|| {
+                while forked.get() == 0 {
+                    _ = scope.spawn(|| ());
+                    spawned.bump();
+                }
+            });
+            eventually("the task spawns", || spawned.get() > 0);
+            child = fork();
+            forked.bump();
+            _ = scope.spawn(|| ());
+        });
+        check_child(child, result, |result| assert!(result.is_err())).unwrap();
+    }
 }
 
 #[test]
