@@ -79,9 +79,9 @@ fn a_workers_scope_against_a_late_spawn() {
         let owner = pool.submit(move || {
             let (taken, late_ran) = (Gate::default(), Gate::default());
             executor.scope(|scope| {
-                scope.spawn(|| {
+                scope.execute(|| {
                     taken.open();
-                    scope.spawn(late_ran.opener());
+                    scope.execute(late_ran.opener());
                     late_ran.wait();
                 });
                 taken.wait();

@@ -7,7 +7,7 @@ use crate::api::RunError;
 use crate::task::{Help, Mark, TaskError, TaskHandle};
 
 /// The result of a [scoped task](crate::Scope::spawn). If it is dropped, the task still runs, and
-/// the scope reports its failure.
+/// the scope reports a panic, an expiry or a time-out.
 ///
 /// ```
 /// let pool = corepool::ThreadPool::single().build()?;
@@ -18,6 +18,17 @@ use crate::task::{Help, Mark, TaskError, TaskHandle};
 /// })?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// The compiler warns of a handle that is ignored, since the task's own error would go with it:
+///
+/// ```compile_fail
+/// #![deny(unused_must_use)]
+/// let pool = corepool::ThreadPool::single().build().unwrap();
+/// _ = pool.scope(|scope| {
+///     scope.spawn(|| std::fs::write("report.txt", "done"));
+/// });
+/// ```
+#[must_use = "join it to see the task's result, or use `Scope::execute` for a task that has none"]
 pub struct ScopedHandle<'scope, T> {
     pub(super) roster: &'scope Roster,
     pub(crate) handle: TaskHandle<T>,

@@ -51,15 +51,14 @@ impl Executor {
     /// # Errors
     ///
     /// If a task was refused or [stopped](crate::TaskError::Stopped), or if one that nobody joined
-    /// panicked, expired or timed out. An `Err` that a task returns is a plain value, and no failure of
-    /// the scope: join the task to see it, or it is dropped.
+    /// panicked, expired or timed out. An `Err` that a task returns goes to its handle.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::fixed(2).build()?;
     /// let mut rows = [[3, 1, 2], [9, 8, 7]];
     /// pool.scope(|scope| {
     ///     for row in &mut rows {
-    ///         scope.spawn(|| row.sort());
+    ///         scope.execute(|| row.sort());
     ///     }
     /// })?;
     /// assert_eq!(rows, [[1, 2, 3], [7, 8, 9]]);
@@ -72,7 +71,7 @@ impl Executor {
     /// let pool = corepool::ThreadPool::single().build().unwrap();
     /// _ = pool.scope(|scope| {
     ///     let local = 1;
-    ///     scope.spawn(|| println!("{local}"));
+    ///     scope.execute(|| println!("{local}"));
     /// });
     /// ```
     ///
@@ -114,7 +113,7 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// If a task was refused or stopped, or if one that nobody joined panicked, expired or timed out.
     pub fn scope<'env, F, R>(self, body: F) -> Result<R, RunError>
     where
         F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
@@ -187,6 +186,28 @@ impl<'scope> Scope<'scope, '_> {
             self.spawn_as(Box::new(task), &self.meta)
         } else {
             self.spawn_as(task, &self.meta)
+        }
+    }
+
+    /// As [`spawn`](Self::spawn), for a task that has no result and needs no handle. The scope
+    /// reports its failure.
+    ///
+    /// A task that can return an error does not fit, so that the error cannot be lost:
+    ///
+    /// ```compile_fail,E0308
+    /// let pool = corepool::ThreadPool::single().build().unwrap();
+    /// _ = pool.scope(|scope| scope.execute(|| std::fs::write("report.txt", "done")));
+    /// ```
+    #[track_caller]
+    pub fn execute<F>(&'scope self, task: F)
+    where
+        F: FnOnce() + Send + 'scope,
+    {
+        // It boxes for itself, since each call that takes a large closure copies it on the stack.
+        if const { size_of::<F>() > LARGE } {
+            drop(self.spawn_as(Box::new(task), &self.meta));
+        } else {
+            drop(self.spawn_as(task, &self.meta));
         }
     }
 

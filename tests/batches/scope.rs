@@ -29,7 +29,7 @@ fn branch<'scope>(scope: &'scope Scope<'scope, '_>, depth: u32, leaves: &'scope 
         leaves.fetch_add(1, SeqCst);
     } else {
         for _ in 0..3 {
-            scope.spawn(move || branch(scope, depth - 1, leaves));
+            scope.execute(move || branch(scope, depth - 1, leaves));
         }
     }
 }
@@ -38,7 +38,7 @@ fn borrows_and_nests(pool: &corepool::Executor) {
     let (mut cells, leaves) = ([0; 40], AtomicUsize::new(0));
     let answer = pool.scope(|scope| {
         for (value, cell) in cells.iter_mut().enumerate() {
-            scope.spawn(move || *cell = value);
+            scope.execute(move || *cell = value);
         }
         branch(scope, 4, &leaves);
         scope
@@ -118,11 +118,12 @@ fn a_panic_fails_the_scope_only_if_nobody_joined_it() {
         assert!(joined.unwrap());
         let dropped = pool.scope(|scope| (0..20).for_each(|_| drop(scope.spawn(fails))));
         let forgotten = pool.scope(|scope| forget(scope.spawn(fails)));
-        for result in [dropped, forgotten] {
+        let executed = pool.scope(|scope| scope.execute(|| quiet_panic("task")));
+        for result in [dropped, forgotten, executed] {
             let error: Box<dyn std::error::Error + Send + Sync> = result.unwrap_err().into();
             assert_eq!(error.to_string(), "the task panicked: task");
         }
-        assert_eq!(pool.stats().panicked, 22);
+        assert_eq!(pool.stats().panicked, 23);
     });
 }
 
@@ -151,7 +152,7 @@ fn a_stop_drops_scoped_tasks_and_the_scope_reports_it() {
     bounded(|| {
         let (pool, touched) = (ThreadPool::single().build().unwrap(), AtomicUsize::new(0));
         let result = pool.scope(|scope| {
-            scope.spawn(until_interrupted);
+            _ = scope.spawn(until_interrupted);
             let capture = Touch(&touched);
             let queued = scope.spawn(move || drop(capture));
             assert!(pool.shutdown_now().is_empty());
@@ -245,9 +246,9 @@ fn a_scope_outlasts_its_tasks_when_a_payloads_destructor_panics() {
                 gate.open();
             });
             let result = pool.task().key("k").scope(|scope| {
-                _ = scope.spawn(|| {
+                scope.execute(|| {
                     give_up_on_a_task_that_panics(scope);
-                    _ = scope.spawn(|| {
+                    scope.execute(|| {
                         wait();
                         drop(Touch(&touched));
                     });

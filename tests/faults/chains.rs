@@ -23,7 +23,7 @@ fn a_walk_that_only_spawns_finishes_on_a_full_pool() {
         if left > 0 {
             // The leaves fill the queue, so that the next step finds no room.
             (0..3).for_each(|_| _ = scope.spawn(|| leaves.bump()));
-            scope.spawn(move || walk(scope, left - 1, leaves));
+            scope.execute(move || walk(scope, left - 1, leaves));
         }
     }
     on_small_stack(|| {

@@ -81,6 +81,7 @@ ways! {
     };
     map: |pool, ran| pool.map([()], mapper(ran)).next().unwrap().unwrap();
     scope: |pool, ran| pool.scope(|scope| _ = scope.spawn(large(ran))).unwrap();
+    scope_execute: |pool, ran| pool.scope(|scope| scope.execute(large(ran))).unwrap();
     scoped_map: |pool, ran| pool.scope(|scope| _ = scope.map([()], mapper(ran)).next()).unwrap();
     joined_by_a_worker: |pool, ran| {
         let (executor, ran) = (pool.executor(), ran.clone());
