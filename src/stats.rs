@@ -54,6 +54,8 @@ pub struct Stats {
     pub failed_starts: u64,
     /// Tasks that were interrupted at their [longest run](crate::TaskBuilder::max_run_time).
     pub timed_out: u64,
+    /// Runs of repeating tasks that panicked, timed out or expired. Each also counts under its cause.
+    pub failed_runs: u64,
     /// Whether the pool is [paused](crate::ThreadPool::pause).
     pub paused: bool,
     /// The size that an [adaptive](crate::Growth::Adaptive) pool has chosen. 0 for any other.
@@ -137,6 +139,7 @@ pub(crate) struct Counters {
     pub(crate) caller_ran: Counter,
     pub(crate) failed_starts: Counter,
     pub(crate) timed_out: Counter,
+    pub(crate) failed_runs: Counter,
     /// Those of the rejections as full that asked for a permit, and so turned no task away.
     pub(crate) denied_permits: Counter,
     rejected: [Counter; 5],
@@ -180,6 +183,7 @@ impl Counters {
             dropped_by: dropped,
             failed_starts: self.failed_starts.get(),
             timed_out: self.timed_out.get(),
+            failed_runs: self.failed_runs.get(),
             ..Stats::default()
         }
     }

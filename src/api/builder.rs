@@ -428,7 +428,7 @@ impl Builder {
         W: FnMut(TaskRun<'_>) + Send + 'static,
     {
         self.options.hooks.decorators.push(Decorator {
-            capture: Arc::new(move |arena, _| Some(Wrapper::wrapper(arena, capture()))),
+            capture: Arc::new(move |arena, _, _| Some(Wrapper::wrapper(arena, capture()))),
             stand_in: || None,
         });
         self

@@ -16,7 +16,7 @@ use crossbeam_utils::atomic::AtomicCell;
 
 use crate::key::Key;
 use crate::sync::{Clock, Mutex, Tick, local, os};
-use crate::task::{Call, Header, Kind, Meta, TaskRef, WorkerId};
+use crate::task::{Call, Header, Kind, Meta, StopSignal, TaskRef, WorkerId};
 
 /// A task that a worker was running when the pool was looked at.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +39,8 @@ pub struct RunningTask {
     /// How long it has run: exact if it is labelled or sampled, or the pool reports slow tasks, and
     /// otherwise a lower bound, from the first snapshot that saw it.
     pub age: Duration,
+    /// Whether it was cancelled or has timed out, or its pool has stopped, and yet it runs on.
+    pub interrupted: bool,
 }
 
 /// What a worker writes for every task.
@@ -68,10 +70,10 @@ struct Known {
 
 type Registry = Mutex<BTreeMap<WorkerId, Arc<Activity>>>;
 
-#[derive(Default)]
 pub(crate) struct Activities {
     workers: Arc<Registry>,
     last_id: AtomicU64,
+    stop: Arc<StopSignal>,
 }
 
 local! {
@@ -79,6 +81,14 @@ local! {
 }
 
 impl Activities {
+    pub(super) fn new(stop: Arc<StopSignal>) -> Self {
+        Self {
+            workers: Arc::default(),
+            last_id: AtomicU64::new(0),
+            stop,
+        }
+    }
+
     /// For the calling worker.
     pub(super) fn monitor(&self, id: WorkerId, thread: String) -> Monitor {
         let activity = Arc::new(Activity {
@@ -155,6 +165,10 @@ impl Activities {
             key: meta.key.clone(),
             group: meta.group.clone(),
             age: now.since(*since.get_or_insert(now)),
+            interrupted: self.stop.is_raised()
+                || task
+                    .as_ref()
+                    .is_some_and(|task| task.phase().is_interrupted()),
         })
     }
 }

@@ -1,9 +1,9 @@
 //! The one way in.
 
 use super::lock::{Guard, Locked, lock, lock_raw, unlock_unchanged};
+use super::observer::Fate;
 use super::perform::perform_nested;
 use super::policy::{Refused, UNPLACED, apply_policy, ask_handler, discard};
-use super::recording::Fate;
 use super::room::{GiveUp, join_line, nesting, place, wait_for_room};
 use super::shared::Shared;
 use crate::ledger::{Request, Room, Sender, Starter};

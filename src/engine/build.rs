@@ -11,8 +11,6 @@ use super::options::Options;
 use super::shared::Shared;
 use super::switches::Switches;
 use super::worker_side::WorkerSide;
-#[cfg(feature = "timing")]
-use crate::histogram::Histogram;
 use crate::ledger::Ledger;
 use crate::settings::{Queue, Settings, available_cpus};
 use crate::sync::{Backoff, Contention, Mutex};
@@ -39,6 +37,7 @@ pub(crate) fn build(settings: Settings, options: Options) -> Arc<Shared> {
     let id = PoolId::new();
     let shared = Arc::new_cyclic(|me: &Weak<Shared>| {
         let pool_ref = PoolRef::new(me.clone(), id, may_spin, options.budget);
+        let stop = StopSignal::new(pool_ref.clone());
         Shared {
             main: Mutex::new(ledger).into(),
             after_fork: OnceLock::new(),
@@ -50,18 +49,15 @@ pub(crate) fn build(settings: Settings, options: Options) -> Arc<Shared> {
             errands: Mutex::default(),
             departed: Mutex::default(),
             joining: Mutex::default(),
-            stop: StopSignal::new(pool_ref.clone()),
             handler: Mutex::new(options.handler),
             factory: Mutex::new(options.factory),
-            recorder: Mutex::default(),
             thread_error: Mutex::default(),
-            activities: is_tracked.then(Activities::default),
-            #[cfg(feature = "timing")]
-            times: (options.sample_every).map(|_| Mutex::new((Histogram::new(), Histogram::new()))),
+            activities: is_tracked.then(|| Activities::new(Arc::clone(&stop))),
+            stop,
             me: me.clone(),
             pool_ref,
             id,
-            observers: options.observers.values().map(|make| make(&name)).collect(),
+            observers: Default::default(),
             name,
             thread_prefix,
             stack_size: options.stack_size,
@@ -71,8 +67,11 @@ pub(crate) fn build(settings: Settings, options: Options) -> Arc<Shared> {
             run_on_join: options.run_on_join,
         }
     });
+    for (integration, make) in options.observers {
+        shared.add_observer(integration, make(&shared));
+    }
     update_switches(&mut lock(&shared));
-    shared.observe(|observer| observer.built(&shared));
+    shared.observe(|observer| observer.built());
     shared
 }
 

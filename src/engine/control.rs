@@ -5,8 +5,6 @@ use std::thread;
 use std::time::Duration;
 
 use super::lock::{Locked, lock};
-#[cfg(feature = "inspect")]
-use super::recording::Recorder;
 use super::shared::Shared;
 use crate::settings::{Settings, SettingsError};
 use crate::state::State;
@@ -97,12 +95,11 @@ pub(super) fn update_switches(pool: &mut Locked<'_>) {
     pool.set_stamps_all(stamps_all);
 }
 
-/// Sets or clears the pool's one recorder.
+/// Turns the observers' `task_ended` on or off.
 #[cfg(feature = "inspect")]
-pub(crate) fn record(shared: &Shared, mut recorder: Option<Recorder>) {
+pub(crate) fn set_recording(shared: &Shared, is_recording: bool) {
     let mut pool = lock(shared);
-    shared.switches.set_recording(recorder.is_some());
-    std::mem::swap(&mut *shared.recorder.lock(), &mut recorder);
+    shared.switches.set_recording(is_recording);
     update_switches(&mut pool);
 }
 

@@ -9,7 +9,7 @@ use std::{fmt, io};
 use super::activity::RunningTask;
 use crate::reason::RejectReason;
 use crate::sync::thread::{self, JoinHandle};
-use crate::task::{Arena, Call, Job, Panic, Wrapper};
+use crate::task::{Arena, Call, Job, Meta, Panic, Wrapper};
 
 pub(crate) type Factory = Arc<
     dyn Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync,
@@ -19,7 +19,7 @@ pub(super) type Hook = Arc<dyn Fn() + Send + Sync>;
 type SlowTask = Arc<dyn Fn(&RunningTask) + Send + Sync>;
 /// Calls its argument once, within some context.
 type Context = Arc<dyn Fn(&mut dyn FnMut()) + Send + Sync>;
-type Capture = Arc<dyn Fn(Option<&Arc<Arena>>, Submitted) -> Option<Wrapper> + Send + Sync>;
+type Capture = Arc<dyn Fn(Option<&Arc<Arena>>, &Meta, Submitted) -> Option<Wrapper> + Send + Sync>;
 /// Calls its argument once.
 pub(crate) type Around = fn(&mut dyn FnMut());
 type BeforeTask = Arc<dyn Fn(&TaskInfo) + Send + Sync>;

@@ -16,10 +16,10 @@ mod joining;
 mod launch;
 mod locals;
 mod lock;
+mod observer;
 mod options;
 mod perform;
 mod policy;
-mod recording;
 mod room;
 mod shared;
 mod shutdown;
@@ -43,13 +43,11 @@ pub(crate) use hooks::{Decorator, Submitted, Within};
 pub use hooks::{RefusedTask, TaskInfo};
 pub(crate) use launch::prestart;
 pub(crate) use locals::{keep_local, take_local};
-#[cfg(any(feature = "metrics", feature = "tracing"))]
-pub(crate) use options::Integration;
+#[cfg(any(feature = "timing", feature = "tracing"))]
+pub(crate) use observer::{Integration, Observer};
 pub(crate) use options::Options;
 pub(crate) use policy::Refused;
 pub(crate) use room::{Reservation, give_back, reserve};
-#[cfg(any(feature = "metrics", feature = "tracing"))]
-pub(crate) use shared::Observer;
 pub(crate) use shared::Shared;
 pub(crate) use shutdown::{
     abandon, await_end, await_termination, begin_drain, give_up, set_keep_timers, shutdown,
@@ -57,6 +55,6 @@ pub(crate) use shutdown::{
 };
 #[cfg(feature = "inspect")]
 pub(crate) use {
-    control::{cancel_running, make_cancellable, record},
-    recording::{Arrival, Fate},
+    control::{cancel_running, make_cancellable, set_recording},
+    observer::Fate,
 };

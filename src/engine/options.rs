@@ -5,21 +5,13 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::hooks::{Factory, Handler, Hooks};
-use super::shared::Observer;
+use super::observer::{Integration, Observer};
+use super::shared::Shared;
 use crate::settings::{KeepTimers, OnDrop};
 use crate::sync::{Budget, Clock};
 
-/// Names an [`Observer`], so that asking for it twice gives one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Integration {
-    #[cfg(feature = "metrics")]
-    Metrics,
-    #[cfg(feature = "tracing")]
-    Tracing,
-}
-
-/// Makes an observer, given the pool's name. Each pool that is built gets its own.
-type Recipe = Arc<dyn Fn(&str) -> Box<dyn Observer> + Send + Sync>;
+/// Makes an observer, given its pool. Each pool that is built gets its own.
+type Recipe = Arc<dyn Fn(&Arc<Shared>) -> Box<dyn Observer> + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct Options {

@@ -3,7 +3,7 @@
 use super::activity::Monitor;
 use super::hooks::TaskInfo;
 use super::lock::{Locked, lock};
-use super::recording::Fate;
+use super::observer::Fate;
 use super::shared::Shared;
 use crate::ledger::{Halt, Run, Starter, deadline_of};
 use crate::queue::Taken;
@@ -157,7 +157,7 @@ fn call_observed(
                 shared.clock.now().since(started),
             );
             if is_sampled {
-                shared.note_times(wait, run);
+                shared.observe(|observer| observer.task_timed(wait, run));
             }
             shared.record(info.label.as_ref(), Some(stamp), Fate::Ran(run));
         }

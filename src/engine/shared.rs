@@ -5,48 +5,24 @@ use std::fmt::Display;
 use std::io;
 use std::panic::Location;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::activity::{Activities, RunningTask};
+use super::activity::Activities;
 use super::errands::Errands;
 use super::hooks::{Around, Factory, Handler, Hook, Hooks, Submitted};
-use super::recording::{Arrival, Fate, Recorder};
+use super::observer::{Fate, Integration, Observer, Observers};
 use super::switches::Switches;
 use super::worker_side::WorkerSide;
-use crate::controller::Reason;
-#[cfg(feature = "timing")]
-use crate::histogram::Histogram;
 use crate::ledger::{Effects, Ledger, Outside};
 use crate::reason::RejectReason;
-use crate::settings::Settings;
 use crate::stats::{Counters, DropCause};
 use crate::sync::thread::JoinHandle;
 use crate::sync::{Budget, Clock, Contention, Mutex, os};
 use crate::task::{
-    Arena, Body, Extras, Meta, Panic, PoolId, PoolRef, Pooled, Report, Setup, Stamp, StopSignal,
-    TaskHandle, TaskRef, contain,
+    Arena, Body, Extras, FailedRun, Meta, Panic, PoolId, PoolRef, Pooled, Report, Setup, Stamp,
+    StopSignal, TaskHandle, TaskRef, contain,
 };
-
-/// The events that integrations listen to. Called with no lock held. A panic is contained and
-/// counted.
-pub(crate) trait Observer: Send + Sync {
-    /// Before anyone else has the pool.
-    fn built(&self, _pool: &Shared) {}
-    /// The user wants the numbers published now.
-    #[cfg(feature = "metrics")]
-    fn refresh(&self, _pool: &Shared) {}
-    /// After the terminated hook, and before the state is `Terminated`.
-    fn tidying(&self, _pool: &Shared) {}
-    fn reconfigured(&self, _pool: &str, _before: &Settings, _after: &Settings) {}
-    fn thread_refused(&self, _pool: &str, _error: &io::Error) {}
-    fn panicked(&self, _pool: &str, _panic: &Panic) {}
-    fn slow_task(&self, _pool: &str, _task: &RunningTask) {}
-    fn limit_moved(&self, _pool: &str, _from: usize, _to: usize, _reason: Reason) {}
-    /// For each task in the timing sample, before its result shows.
-    fn task_timed(&self, _wait: Duration, _run: Duration) {}
-}
 
 /// What else the thread that releases the main lock has to do, and so which effects it may take on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,13 +60,9 @@ pub(crate) struct Shared {
     pub(super) stop: Arc<StopSignal>,
     pub(super) handler: Mutex<Option<Handler>>,
     pub(super) factory: Mutex<Option<Factory>>,
-    pub(super) recorder: Mutex<Option<Recorder>>,
     /// A copy of the last refusal of a thread.
     pub(super) thread_error: Mutex<Option<io::Error>>,
     pub(super) activities: Option<Activities>,
-    /// The queue waits and the run times, under one lock so that a snapshot has both or neither.
-    #[cfg(feature = "timing")]
-    pub(super) times: Option<Mutex<(Histogram, Histogram)>>,
 
     pub(super) me: Weak<Self>,
     pub(super) pool_ref: PoolRef,
@@ -99,7 +71,7 @@ pub(crate) struct Shared {
     pub(super) thread_prefix: String,
     pub(super) stack_size: Option<usize>,
     pub(super) clock: Clock,
-    pub(super) observers: Vec<Box<dyn Observer>>,
+    pub(super) observers: Observers,
     pub(super) hooks: Hooks,
     pub(super) run_on_join: bool,
 }
@@ -164,36 +136,9 @@ impl Shared {
         self.activities.as_ref().filter(|_| !self.is_forked())
     }
 
-    /// The queue waits and the run times, if timing is on.
-    #[cfg(feature = "timing")]
-    pub(crate) fn histograms(&self) -> Option<(Histogram, Histogram)> {
-        Some(
-            self.times
-                .as_ref()
-                .filter(|_| !self.is_forked())?
-                .lock()
-                .clone(),
-        )
-    }
-
     #[cfg(feature = "metrics")]
     pub(crate) fn denied_permits(&self) -> u64 {
         self.counters().denied_permits.get()
-    }
-
-    #[cfg(feature = "metrics")]
-    pub(crate) fn is_timed(&self) -> bool {
-        self.times.is_some()
-    }
-
-    pub(super) fn note_times(&self, wait: Duration, run: Duration) {
-        #[cfg(feature = "timing")]
-        if let Some(times) = &self.times {
-            let (waits, runs) = &mut *times.lock();
-            waits.record(wait);
-            runs.record(run);
-        }
-        self.observe(|observer| observer.task_timed(wait, run));
     }
 
     #[inline]
@@ -204,14 +149,10 @@ impl Shared {
         fate: Fate,
     ) {
         if self.switches.is_recording() && !self.is_forked() {
-            let recorder = self.recorder.lock().clone();
             let at = stamp
                 .map_or_else(|| self.clock.now(), Stamp::arrived)
                 .instant();
-            let label = label.cloned();
-            if let Some(record) = recorder {
-                record(Arrival { at, label, fate });
-            }
+            self.observe(|observer| observer.task_ended(at, label, fate));
         }
     }
 
@@ -292,7 +233,7 @@ impl Shared {
     ) -> Pooled<Extras> {
         let decorators = self.hooks.decorators.iter();
         let wrappers = decorators
-            .filter_map(|each| contain(self, || (each.capture)(arena, submitted)).flatten());
+            .filter_map(|each| contain(self, || (each.capture)(arena, meta, submitted)).flatten());
         let (wrappers, location) = (wrappers.collect(), meta.location.or(Some(caller)));
         Pooled::new(arena, || {
             Extras::new(
@@ -306,10 +247,22 @@ impl Shared {
     }
 
     pub(crate) fn observe(&self, tell: impl Fn(&dyn Observer)) {
-        for observer in &self.observers {
+        for observer in self.observers.iter().filter_map(OnceLock::get) {
             // An observer's own panic is only counted, or telling of it could go on forever.
             contain(self.counters(), || tell(&**observer));
         }
+    }
+
+    /// The pool's observer of this type, if it has one.
+    #[cfg(feature = "timing")]
+    pub(crate) fn observer<T: Observer>(&self) -> Option<&T> {
+        let mut observers = self.observers.iter().filter_map(OnceLock::get);
+        observers.find_map(|observer| (&**observer as &dyn std::any::Any).downcast_ref())
+    }
+
+    /// Does nothing if the pool has an observer for that integration.
+    pub(crate) fn add_observer(&self, integration: Integration, observer: Box<dyn Observer>) {
+        _ = self.observers[integration as usize].set(observer);
     }
 
     pub(crate) fn note_failed_start(&self, error: &io::Error) {
@@ -364,6 +317,11 @@ impl Report for Shared {
     fn panicked(&self, panic: &Panic) {
         self.counters().panicked.bump();
         self.observe(|observer| observer.panicked(&self.name, panic));
+    }
+
+    fn run_failed(&self, series: &Meta, cause: FailedRun) {
+        self.counters().failed_runs.bump();
+        self.observe(|observer| observer.run_failed(&self.name, series, cause));
     }
 
     fn dropped(&self, cause: DropCause) {

@@ -107,7 +107,7 @@ pub(crate) fn shutdown_now(shared: &Shared) -> (Vec<Job>, usize) {
 pub(super) fn tidy(shared: &Shared) {
     shared.id.visit(|| {
         shared.call_hook(&shared.hooks.terminated);
-        shared.observe(|observer| observer.tidying(shared));
+        shared.observe(|observer| observer.tidying());
     });
     shared.arena.close();
     let mut pool = lock(shared);

@@ -48,6 +48,7 @@ struct Worker<'a> {
 /// Returns when the worker has retired and run its stop hook, or has forked and this is the child.
 pub(super) fn work(shared: &Shared, id: WorkerId, first_task: Option<Taken>) {
     shared.id.take_role(Role::Worker(id));
+    shared.observe(|observer| observer.worker_started());
     let mut worker = Worker {
         shared,
         id,

@@ -1,10 +1,11 @@
 //! How long tasks wait and run, and which ones are running now.
 
 use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::api::{Builder, Executor};
-use crate::engine::{self, RunningTask};
+use crate::engine::{self, Integration, Observer, RunningTask};
 use crate::histogram::Histogram;
 
 /// Which tasks are timed. See [`Builder::timing`].
@@ -34,6 +35,12 @@ impl Builder {
             Sampling::Every => Some(NonZeroU32::MIN),
             Sampling::OneIn(tasks) => NonZeroU32::new(tasks),
         };
+        let make = |_: &_| Box::new(Times(Mutex::new((Histogram::new(), Histogram::new())))) as _;
+        let observers = &mut self.options.observers;
+        match self.options.sample_every {
+            Some(_) => observers.insert(Integration::Timing, Arc::new(make)),
+            None => observers.remove(&Integration::Timing),
+        };
         self
     }
 }
@@ -57,14 +64,26 @@ impl Executor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn timing(&self) -> Option<Timing> {
-        let (queue_wait, run_time) = self.shared.histograms()?;
-        let running = self.shared.activities()?.running(self.shared.clock());
+        // A forked child has no activities, and so never takes a lock that a lost thread may hold.
+        let activities = self.shared.activities()?;
+        let (queue_wait, run_time) = self.shared.observer::<Times>()?.0.lock().unwrap().clone();
         Some(Timing {
             queue_wait,
             run_time,
             oldest_queued: engine::oldest_queued(&self.shared),
-            running,
+            running: activities.running(self.shared.clock()),
         })
+    }
+}
+
+/// The queue waits and the run times, under one lock so that a snapshot has both or neither.
+struct Times(Mutex<(Histogram, Histogram)>);
+
+impl Observer for Times {
+    fn task_timed(&self, wait: Duration, run: Duration) {
+        let (waits, runs) = &mut *self.0.lock().unwrap();
+        waits.record(wait);
+        runs.record(run);
     }
 }
 

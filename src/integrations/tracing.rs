@@ -41,7 +41,7 @@ impl Builder {
             return self;
         }
         self.options.hooks.decorators.push(Decorator {
-            capture: Arc::new(|arena, submitted| {
+            capture: Arc::new(|arena, _, submitted| {
                 let context = Context::current();
                 let is_needed = context.has_subscriber() || submitted == Submitted::Later;
                 is_needed.then(|| Wrapper::wrapper(arena, context))

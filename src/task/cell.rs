@@ -37,7 +37,7 @@ use super::header::{Extras, Header};
 use super::meta::Kind;
 use super::panic::Panic;
 use super::phase::{Mark, Phase, StateWord};
-use super::report::{Report, contain, dispose};
+use super::report::{FailedRun, Report, contain, dispose};
 use super::running::as_running;
 use crate::reason::RejectReason;
 use crate::stats::DropCause;
@@ -128,6 +128,9 @@ impl<B: Body, Name> TaskCell<B, Name> {
             // Within the decorators, so that its log has the task's context.
             if let Step::Done(Err(panic)) | Step::Again(_, _, Some(panic)) = &step {
                 report.panicked(panic);
+                if self.header.kind() == Kind::Series {
+                    report.run_failed(self.header.meta(), FailedRun::Panicked);
+                }
             }
             step
         };

@@ -52,7 +52,7 @@ impl StopSignal {
         callbacks.fire(report);
     }
 
-    fn is_raised(&self) -> bool {
+    pub(crate) fn is_raised(&self) -> bool {
         self.raised.load(Acquire)
     }
 

@@ -46,7 +46,7 @@ pub use job::Job;
 pub(crate) use meta::{Kind, Meta};
 pub use panic::Panic;
 pub(crate) use phase::{Mark, Phase};
-pub(crate) use report::{Report, Uncounted, contain, dispose};
+pub(crate) use report::{FailedRun, Report, Uncounted, contain, dispose};
 pub(crate) use role::{PoolId, Role, is_any_worker};
 pub(crate) use running::is_within;
 pub(crate) use scheduler::{Help, PoolRef, Scheduler};

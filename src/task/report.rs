@@ -5,9 +5,20 @@ use super::panic::Panic;
 use super::stamp::Stamp;
 use crate::stats::{Counters, DropCause};
 
+/// Why one run of a series failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "a time-out or an expiry still ends a series")]
+pub(crate) enum FailedRun {
+    Panicked,
+    TimedOut,
+    Expired,
+}
+
 /// Where panics and drops are counted.
 pub(crate) trait Report {
     fn panicked(&self, panic: &Panic);
+    /// One run of a series has failed, beside being counted by its cause. No lock is held.
+    fn run_failed(&self, _series: &Meta, _cause: FailedRun) {}
     /// Runs no user code.
     fn dropped(&self, cause: DropCause);
     /// A retrying task was ended between two attempts.

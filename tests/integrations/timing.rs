@@ -166,3 +166,38 @@ fn the_oldest_queued_task_ages_until_it_leaves() {
         }
     });
 }
+
+#[test]
+fn a_running_task_is_marked_once_it_is_interrupted() {
+    bounded(|| {
+        let pool = ThreadPool::fixed(3).timing(Sampling::Every);
+        let (pool, gate) = (pool.build().unwrap(), Gate::new());
+        let marked = || {
+            let running = pool.timing().unwrap().running.into_iter();
+            let mut labels: Vec<_> = running
+                .filter(|task| task.interrupted)
+                .map(|task| task.label)
+                .collect();
+            labels.sort();
+            labels
+        };
+        let label = |text: &str| Some(text.to_owned());
+        pool.execute(gate.task()).unwrap();
+        let cancelled = pool.task().label("cancelled").submit(gate.task()).unwrap();
+        gate.await_arrivals(2);
+        assert_eq!(marked(), []);
+
+        assert!(cancelled.cancel());
+        let late = pool
+            .task()
+            .label("late")
+            .max_run_time(Duration::from_millis(1));
+        let late = late.submit(gate.task()).unwrap();
+        gate.await_arrivals(3);
+        late.join().unwrap_err();
+        assert_eq!(marked(), [label("cancelled"), label("late")]);
+
+        pool.shutdown_now();
+        assert_eq!(marked(), [None, label("cancelled"), label("late")]);
+    });
+}

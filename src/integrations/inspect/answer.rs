@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use tracing::info;
 
 use super::overlay::overlay;
-use super::pool::{self, WeakPool};
+use super::pool;
 use super::protocol::{Client, Failure, Request, excerpt};
 use super::recording;
 use super::service::{Access, Closed, Service};
 use super::snapshot::Watcher;
+use super::tap::Tap;
 use crate::api::Executor;
 use crate::state::State;
 
@@ -30,8 +31,8 @@ pub(super) fn answer(service: &Service, line: &[u8], client: &impl Client) -> Re
         Request::Dump => return watch(service, None, client),
         Request::Watch { interval } => return watch(service, Some(interval), client),
         Request::Record { pool, duration } => {
-            let pool = WeakPool::new(&service.find(&pool)?);
-            return recording::record(service, pool, duration, client);
+            let tap = Tap::open(&service.find(&pool)?, duration)?;
+            return recording::record(service, tap, client);
         }
         Request::Set { pool, changes } => set(&to_change(&pool)?, &changes)?,
         Request::Pause { pool } => pause(&to_change(&pool)?)?,

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use crate::api::Executor;
 use crate::engine::{self, Shared};
-pub(super) use crate::engine::{Arrival, Fate, RunningTask};
+pub(super) use crate::engine::{Fate, RunningTask};
 use crate::settings::{Settings, SettingsError};
 use crate::state::State;
 
@@ -24,12 +24,6 @@ impl WeakPool {
 
     pub(super) fn is_freed(&self) -> bool {
         self.0.strong_count() == 0
-    }
-
-    pub(super) fn record(&self, recorder: Option<Arc<dyn Fn(Arrival) + Send + Sync>>) {
-        if let Some(shared) = self.0.upgrade() {
-            engine::record(&shared, recorder);
-        }
     }
 }
 

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
 
-use super::pool::{Arrival, Fate, WeakPool};
+use super::pool::Fate;
 use super::protocol::{Client, Failure, clipped};
 use super::service::{Closed, Service};
-use super::tap::{CAPACITY, Tap};
+use super::tap::{Arrival, CAPACITY, Tap};
 
 /// The tap is emptied this often, and not as rows come, so that no worker has a thread to wake.
 const PERIOD: Duration = Duration::from_millis(20);
@@ -38,13 +38,7 @@ struct End {
     unfinished: usize,
 }
 
-pub(super) fn record(
-    service: &Service,
-    pool: WeakPool,
-    duration: Duration,
-    client: &impl Client,
-) -> Result<(), Failure> {
-    let tap = Tap::open(pool, duration)?;
+pub(super) fn record(service: &Service, tap: Tap, client: &impl Client) -> Result<(), Failure> {
     let started = SystemTime::now() - tap.start.elapsed();
     let recording = Recording {
         service,

@@ -15,7 +15,7 @@ mod turn;
 
 use std::cell::Cell;
 use std::mem;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use self::facade::{Facade, Handle};
@@ -99,10 +99,16 @@ impl Executor {
 }
 
 fn refresh(pool: &Shared) {
-    pool.observe(|observer| observer.refresh(pool));
+    // A recorder that asks for a refresh each time it is called would otherwise never return.
+    // In a forked child, a thread that is gone may hold the publisher's locks.
+    let may_publish = !IS_PUBLISHING.get() && !pool.is_forked();
+    if let Some(publisher) = pool.observer::<Publisher>().filter(|_| may_publish) {
+        publisher.publish(pool, Occasion::Refresh);
+    }
 }
 
 struct Publisher {
+    pool: Weak<Shared>,
     facades: [Box<dyn Facade>; 2],
     turn: Turn,
     /// What the counters have been told so far.
@@ -113,7 +119,8 @@ struct Publisher {
 }
 
 impl Observer for Publisher {
-    fn built(&self, pool: &Shared) {
+    fn built(&self) {
+        let pool = &self.pool.upgrade().expect("the pool is calling");
         let shared = pool.arc();
         let name = format!("{}-metrics", pool.name());
         match Refresher::start(name, REFRESH, move || refresh(&shared)) {
@@ -123,15 +130,8 @@ impl Observer for Publisher {
         self.publish(pool, Occasion::Refresh);
     }
 
-    fn refresh(&self, pool: &Shared) {
-        // A recorder that asks for a refresh each time it is called would otherwise never return.
-        // In a forked child, a thread that is gone may hold the publisher's locks.
-        if !IS_PUBLISHING.get() && !pool.is_forked() {
-            self.publish(pool, Occasion::Refresh);
-        }
-    }
-
-    fn tidying(&self, pool: &Shared) {
+    fn tidying(&self) {
+        let pool = &self.pool.upgrade().expect("the pool is calling");
         let refresher = self.refresher.lock().unwrap().take();
         if let Some(refresher) = refresher {
             refresher.stop(PATIENCE);
@@ -148,9 +148,10 @@ impl Observer for Publisher {
 }
 
 impl Publisher {
-    fn new(pool: &str, groups: Option<GroupLabels>) -> Self {
+    fn new(pool: &Arc<Shared>, groups: Option<GroupLabels>) -> Self {
         Self {
-            facades: facade::each_version(pool),
+            pool: Arc::downgrade(pool),
+            facades: facade::each_version(pool.name()),
             turn: Turn::default(),
             counted: Mutex::default(),
             peaks: Mutex::new(Peaks::new(Instant::now())),
@@ -172,11 +173,12 @@ impl Publisher {
     }
 
     fn register(&self, pool: &Shared) -> Vec<Handle> {
+        let is_timed = Executor { shared: pool.arc() }.timing().is_some();
         let mut handles = Vec::new();
         for facade in &self.facades {
             handles.extend(series::COUNTERS.iter().map(|count| facade.counter(count)));
             handles.extend(series::GAUGES.iter().map(|level| facade.gauge(level)));
-            if pool.is_timed() {
+            if is_timed {
                 handles.extend(series::TIMED_GAUGES.iter().map(|level| facade.gauge(level)));
                 facade.announce_histograms();
             }
@@ -216,19 +218,18 @@ impl Publisher {
     }
 
     fn read_times(&self, pool: &Shared) -> Times {
-        let Some(activities) = pool.activities().filter(|_| pool.is_timed()) else {
+        let Some(timing) = (Executor { shared: pool.arc() }).timing() else {
             return Times::default();
         };
         let (longest_wait, longest_run) = self.peaks.lock().unwrap().read(Instant::now());
-        let ages = activities
-            .running(pool.clock())
-            .into_iter()
-            .map(|task| task.age);
         Times {
             longest_wait,
             longest_run,
-            oldest_queued: engine::oldest_queued(pool).unwrap_or_default(),
-            oldest_running: ages.max().unwrap_or_default(),
+            oldest_queued: timing.oldest_queued.unwrap_or_default(),
+            oldest_running: timing
+                .running
+                .first()
+                .map_or(Duration::ZERO, |task| task.age),
         }
     }
 }
