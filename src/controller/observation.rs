@@ -10,6 +10,8 @@ pub(crate) struct Observation {
     pub(crate) now: Duration,
     /// All tasks that have run and ended so far.
     pub(crate) ended: u64,
+    /// All tasks that have timed out or panicked so far. A time-out counts before its task ends.
+    pub(crate) failed: u64,
     /// All tasks that were refused, or that expired, for lack of room so far.
     pub(crate) refused: u64,
     pub(crate) running: usize,
@@ -41,6 +43,7 @@ impl Observation {
 pub(super) struct Interval {
     pub(super) seconds: f64,
     pub(super) ended: u64,
+    pub(super) failed: u64,
     pub(super) refused: u64,
     /// The mean number of running tasks.
     pub(super) running: f64,
@@ -57,6 +60,7 @@ impl Interval {
         Self {
             seconds: end.now.saturating_sub(start.now).as_secs_f64(),
             ended: end.ended.saturating_sub(start.ended),
+            failed: end.failed.saturating_sub(start.failed),
             refused: end.refused.saturating_sub(start.refused),
             running: (start.running + end.running) as f64 / 2.0,
             fill: (start.fill(limit) + end.fill(limit)) / 2.0,

@@ -11,7 +11,7 @@ const SHORTEST: Duration = Duration::from_millis(50);
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Measure {
     pub(super) ended: f64,
-    /// Tasks a second, for a full pool.
+    /// Tasks that succeeded in a second, for a full pool. It is never quite zero.
     pub(super) throughput: f64,
     pub(super) any_refused: bool,
     /// The most tasks that ran or waited at once.
@@ -27,6 +27,7 @@ pub(super) struct Window {
     /// Time in which the pool was partly idle counts only in part.
     seconds: f64,
     ended: u64,
+    failed: u64,
     any_refused: bool,
     demand: usize,
 }
@@ -58,6 +59,7 @@ impl Window {
         }
         self.seconds += interval.seconds * interval.fill;
         self.ended += interval.ended;
+        self.failed += interval.failed;
         self.any_refused |= interval.refused > 0;
         self.demand = self.demand.max(interval.demand);
     }
@@ -66,7 +68,7 @@ impl Window {
     pub(super) fn measure(&self) -> Option<Measure> {
         (self.seconds >= self.least_seconds && self.ended >= self.least_ended).then(|| Measure {
             ended: self.ended as f64,
-            throughput: self.ended as f64 / self.seconds,
+            throughput: self.ended.saturating_sub(self.failed).max(1) as f64 / self.seconds,
             any_refused: self.any_refused,
             demand: self.demand,
         })

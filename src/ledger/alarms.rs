@@ -163,6 +163,7 @@ impl<O: Outside> Ledger<O> {
         let seen = Observation {
             now: now.since(Tick(0)),
             ended: self.completed(),
+            failed: counters.timed_out.get() + counters.panicked.get(),
             refused,
             running,
             waiting: self.wanting_workers(),
