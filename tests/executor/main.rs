@@ -13,6 +13,8 @@ mod admission;
 mod building;
 mod cancelling;
 mod closures;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod coroutines;
 mod deadlines;
 mod errors;
 mod fixtures;

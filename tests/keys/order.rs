@@ -179,7 +179,7 @@ fn the_tasks_of_a_scope_with_a_key_run_in_order() {
         let (pool, log) = (builder.build().unwrap(), Log::new());
         let scope = pool.task().key("k").scope(|scope| {
             for n in 0..20 {
-                scope.spawn(log.task(n));
+                scope.execute(log.task(n));
             }
         });
         scope.unwrap();
