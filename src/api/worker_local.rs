@@ -1,12 +1,10 @@
 //! A value for each worker, such as a connection.
 
-use std::any::Any;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use crate::engine::{keep_local, take_local};
+use crate::engine::{Local, Source};
 use crate::task::is_interrupted;
 
 type Check<S> = Arc<dyn Fn(&mut S) -> bool + Send + Sync>;
@@ -18,7 +16,10 @@ type Check<S> = Arc<dyn Fn(&mut S) -> bool + Send + Sync>;
 ///
 /// - when the worker ends;
 /// - after a panic or an interrupt during [`with`](Self::with), which may have left it half used;
-/// - when it is stale: after a [`reset`](Self::reset), or if [`valid_if`](Self::valid_if) says so.
+/// - after a [`discard`](Self::discard), or if [`valid_if`](Self::valid_if) says so;
+/// - after a [`reset`](Self::reset), or when the last clone of the `WorkerLocal` is dropped.
+///
+/// A panic in the value's destructor is then counted, and fails no task.
 ///
 /// A thread that is no worker keeps no value, and builds one for each use. Clones share the values.
 ///
@@ -35,13 +36,7 @@ type Check<S> = Arc<dyn Fn(&mut S) -> bool + Send + Sync>;
 pub struct WorkerLocal<S, E> {
     build: Arc<dyn Fn() -> Result<S, E> + Send + Sync>,
     is_valid: Option<Check<S>>,
-    /// Counts the resets. Whatever tells a task of a reset orders it.
-    generation: Arc<AtomicU64>,
-}
-
-struct Built<S> {
-    value: S,
-    generation: u64,
+    source: Arc<Source>,
 }
 
 impl<S: 'static, E> WorkerLocal<S, E> {
@@ -50,7 +45,7 @@ impl<S: 'static, E> WorkerLocal<S, E> {
         Self {
             build: Arc::new(build),
             is_valid: None,
-            generation: Arc::default(),
+            source: Arc::default(),
         }
     }
 
@@ -67,44 +62,58 @@ impl<S: 'static, E> WorkerLocal<S, E> {
     ///
     /// If a value had to be built, and that failed. The next use tries again.
     pub fn with<R>(&self, work: impl FnOnce(&mut S) -> R) -> Result<R, E> {
-        let home: Weak<dyn Any + Send + Sync> = Arc::<AtomicU64>::downgrade(&self.generation);
-        let mut built = match self.take_valid(&home) {
-            Some(built) => built,
-            None => Box::new(Built {
-                // Read first, so that a reset during the build makes the value stale.
-                generation: self.generation.load(Relaxed),
-                value: (self.build)()?,
-            }),
+        let mut local = match self.take_valid() {
+            Some(local) => local,
+            None => self.source.build(&*self.build)?,
         };
-        let result = panic::catch_unwind(AssertUnwindSafe(|| work(&mut built.value)));
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(local.value())));
         // The value goes before the panic does, so that a panic in its destructor cannot abort.
-        match result.is_ok() && !is_interrupted() && self.is_current(&built) {
-            true => keep_local(home, built),
-            false => drop(built),
+        if result.is_ok() && !is_interrupted() {
+            self.source.keep(local);
+        } else {
+            drop(local);
         }
         Ok(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
     }
 
-    /// Makes every value stale. Each worker drops its own, and builds anew, at its next use.
+    /// Drops this thread's value, so that its next use builds a new one. Other workers keep theirs.
+    ///
+    /// Called within [`with`](Self::with), it drops the value when that use ends.
+    ///
+    /// ```
+    /// use corepool::{ThreadPool, WorkerLocal};
+    /// use std::fs::File;
+    /// use std::io::Write;
+    ///
+    /// let pool = ThreadPool::fixed(4).build()?;
+    /// let file = WorkerLocal::new(|| File::open("Cargo.toml"));
+    /// let request = pool.submit(move || {
+    ///     let written = file.with(|file| file.write_all(b"it is open only for reading"))?;
+    ///     if written.is_err() {
+    ///         file.discard();
+    ///     }
+    ///     written
+    /// })?;
+    /// assert!(request.join()?.is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn discard(&self) {
+        self.source.discard();
+    }
+
+    /// Has every worker drop its value, and build a new one at its next use.
+    ///
+    /// Idle workers do so at once, in a paused pool too, though this call does not wait for them.
+    /// A value that is in use goes when that use ends.
     pub fn reset(&self) {
-        self.generation.fetch_add(1, Relaxed);
+        self.source.reset();
     }
 
-    fn is_current(&self, built: &Built<S>) -> bool {
-        built.generation == self.generation.load(Relaxed)
-    }
-
-    fn take_valid(&self, home: &Weak<dyn Any + Send + Sync>) -> Option<Box<Built<S>>> {
+    fn take_valid(&self) -> Option<Local> {
         loop {
-            let mut built: Box<Built<S>> =
-                take_local(home)?.downcast().expect("a home has one type");
-            if self.is_current(&built)
-                && self
-                    .is_valid
-                    .as_ref()
-                    .is_none_or(|check| check(&mut built.value))
-            {
-                return Some(built);
+            let mut local = self.source.take()?;
+            if (self.is_valid.as_ref()).is_none_or(|check| check(local.value())) {
+                return Some(local);
             }
         }
     }
@@ -115,7 +124,7 @@ impl<S, E> Clone for WorkerLocal<S, E> {
         Self {
             build: Arc::clone(&self.build),
             is_valid: self.is_valid.clone(),
-            generation: Arc::clone(&self.generation),
+            source: Arc::clone(&self.source),
         }
     }
 }

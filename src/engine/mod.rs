@@ -42,7 +42,7 @@ pub(crate) use events::Watch;
 pub(crate) use hooks::{Decorator, Submitted, Within};
 pub use hooks::{RefusedTask, TaskInfo};
 pub(crate) use launch::prestart;
-pub(crate) use locals::{keep_local, take_local};
+pub(crate) use locals::{Local, Source};
 #[cfg(any(feature = "timing", feature = "tracing"))]
 pub(crate) use observer::{Integration, Observer};
 pub(crate) use options::Options;

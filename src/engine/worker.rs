@@ -2,10 +2,11 @@
 
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::activity::Monitor;
-use super::locals::drop_locals;
+use super::locals::{Alert, drop_locals, drop_stale, keep_locals};
 use super::lock::{Locked, lock};
 use super::perform::{Outcome, drop_if_unwanted, finish, is_timed_or_late, perform};
 use super::shared::{Duty, Shared};
@@ -38,6 +39,7 @@ struct Worker<'a> {
     side: &'a WorkerSide,
     monitor: Option<Monitor>,
     parker: Parker,
+    stale_locals: Arc<Alert>,
     spinner: Spinner,
     is_searcher: bool,
     /// When to refill next, if the last refill brought a batch and a larger one could gather.
@@ -49,12 +51,14 @@ struct Worker<'a> {
 pub(super) fn work(shared: &Shared, id: WorkerId, first_task: Option<Taken>) {
     shared.id.take_role(Role::Worker(id));
     shared.observe(|observer| observer.worker_started());
+    let parker = Parker::new();
     let mut worker = Worker {
         shared,
         id,
         side: &shared.side,
         monitor: (shared.activities()).map(|all| all.monitor(id, shared.thread_name(id.0))),
-        parker: Parker::new(),
+        stale_locals: keep_locals(shared.pool_ref(), parker.unparker().clone()),
+        parker,
         spinner: Spinner::new(),
         is_searcher: false,
         next_batch: None,
@@ -73,7 +77,7 @@ pub(super) fn work(shared: &Shared, id: WorkerId, first_task: Option<Taken>) {
     });
     drop(worker);
     shared.id.take_role(Role::Aside);
-    drop_locals(shared);
+    drop_locals();
     shared.call_hook(&shared.hooks.thread_stop);
 }
 
@@ -295,6 +299,12 @@ impl<'a> Worker<'a> {
                 self.side.end_search();
             }
             self.next_batch = None;
+            if self.stale_locals.is_raised() {
+                // A destructor may be slow, so no task must count on this worker meanwhile.
+                pool.begin_warming();
+                pool.unlocked(drop_stale);
+                pool.warm_up();
+            }
             match pool.next_for_worker(&mut self.idle_since) {
                 Next::Run(task, batch) => {
                     pool.end_flow();
@@ -323,6 +333,9 @@ impl<'a> Worker<'a> {
     fn rest(&mut self, pool: &mut Locked<'_>) {
         let mut rest = pool.begin_rest(self.parker.unparker().clone());
         while let Some(until) = pool.plan_rest(&mut rest, &mut self.idle_since) {
+            if self.stale_locals.is_raised() {
+                return pool.end_rest(rest);
+            }
             pool.unlocked(|| self.park_until(until));
         }
     }

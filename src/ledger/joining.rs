@@ -91,13 +91,13 @@ impl<O: Outside> Ledger<O> {
             return;
         }
         let active = self.census().active;
-        if active >= self.ceiling() || self.workers.count() - self.idle.len() > active {
+        if active >= self.ceiling() || self.awake() > active {
             return;
         }
         match self.idle.wake() {
             Some(worker) => self.effects.push(Effect::Unpark(worker)),
-            None if !self.workers.is_one_wanted() => self.workers.want_one(),
-            None => {}
+            None if self.workers.warming() > 0 || self.workers.is_one_wanted() => {}
+            None => self.workers.want_one(),
         }
     }
 

@@ -77,6 +77,11 @@ impl<O: Outside> Ledger<O> {
             .fail_start(self.outside.now().plus(RETRY_AFTER));
     }
 
+    /// For an awake worker without a task, which takes none until [`Self::warm_up`].
+    pub(crate) fn begin_warming(&mut self) {
+        self.workers.begin_warming();
+    }
+
     pub(crate) fn warm_up(&mut self) {
         self.workers.warm_up();
     }
@@ -259,6 +264,14 @@ impl<O: Outside> Ledger<O> {
         }
         self.idle.leave(rest.ticket);
         None
+    }
+
+    /// Ends a rest that [`Self::plan_rest`] would have gone on with.
+    pub(crate) fn end_rest(&mut self, rest: Rest) {
+        if rest.is_overdue {
+            self.workers.end_overdue();
+        }
+        self.idle.leave(rest.ticket);
     }
 
     /// True while some groups have yet to get a new limit. The lock may be released between calls.

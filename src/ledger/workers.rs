@@ -19,7 +19,7 @@ pub(super) struct Workers {
     count: usize,
     /// Threads that were asked for and may yet be refused. They count against max, but are no room.
     starting: usize,
-    /// Workers that began without a task, and have not yet looked for one.
+    /// Workers without a task that run user code: the start hook, or stale locals' destructors.
     warming: usize,
     /// Parked workers that would retire, but for a permit.
     overdue: usize,
@@ -87,6 +87,10 @@ impl Workers {
     pub(super) fn fail_start(&mut self, retry_at: Tick) {
         self.starting -= 1;
         self.hiring = Hiring::PausedUntil(retry_at);
+    }
+
+    pub(super) fn begin_warming(&mut self) {
+        self.warming += 1;
     }
 
     pub(super) fn warm_up(&mut self) {

@@ -13,6 +13,7 @@ mod handle;
 mod idle;
 mod keep_alive;
 mod keys;
+mod locals;
 mod memory;
 mod props;
 mod rig;

@@ -231,3 +231,199 @@ fn a_value_that_a_threads_hooks_use_is_dropped_too() {
     drop(pool);
     assert!(db.closed().into_iter().eq(0..=used_last.get()[0]));
 }
+
+/// Has each of the pool's workers run `task` once, and waits until they are idle again.
+fn on_each_worker(pool: &ThreadPool, task: impl Fn() + Clone + Send + 'static) {
+    let workers = pool.settings().max_threads;
+    let together = Arc::new(Barrier::new(workers));
+    for _ in 0..workers {
+        let (together, task) = (together.clone(), task.clone());
+        let task = move || {
+            together.wait();
+            task();
+        };
+        pool.execute(task).unwrap();
+    }
+    assert!(pool.wait_idle(PATIENCE));
+}
+
+fn connect_each_worker(pool: &ThreadPool, db: &Database) {
+    let local = db.local.clone();
+    on_each_worker(pool, move || local.with(|_| ()).unwrap());
+}
+
+#[test]
+fn a_reset_closes_the_values_of_idle_workers_in_a_pause_too() {
+    on_every_pool(3, |builder| {
+        let (pool, db) = (builder.build().unwrap(), Database::new());
+        connect_each_worker(&pool, &db);
+        db.local.reset();
+        eventually("they are closed", || db.closed() == [0, 1, 2]);
+
+        connect_each_worker(&pool, &db);
+        pool.pause();
+        db.local.reset();
+        eventually("they are closed", || db.closed().into_iter().eq(0..6));
+        assert_eq!(pool.stats().threads, 3);
+    });
+}
+
+#[test]
+fn the_last_clones_drop_closes_its_values_in_every_pool_and_no_others() {
+    let pools = [(); 2].map(|()| ThreadPool::fixed(2).build().unwrap());
+    let (db, other) = (Database::new(), Database::new());
+    for pool in &pools {
+        connect_each_worker(pool, &db);
+        connect_each_worker(pool, &other);
+    }
+    pools[1].pause();
+    let Database { local, closed } = db;
+    drop(local.clone());
+    stays("they are open", || closed.get().is_empty());
+    drop(local);
+    eventually("they are closed", || closed.get().len() == 4);
+    assert!(closed.get().iter().all(|&(_, at_home)| at_home));
+    assert!(other.closed().is_empty());
+}
+
+#[test]
+fn a_reset_reaches_a_worker_that_is_busy_with_something_else() {
+    let (pool, db) = (single(), Database::new());
+    call(&pool, db.query());
+    let gate = occupy(&pool, 1);
+    db.local.reset();
+    gate.open();
+    eventually("it is closed", || db.closed() == [0]);
+}
+
+#[test]
+fn a_reset_reaches_a_worker_that_only_a_permit_keeps() {
+    let builder = sized(0, 1, Queue::Handoff).keep_alive(MOMENT);
+    let (pool, db) = (builder.build().unwrap(), Database::new());
+    let (executor, query) = (pool.executor(), db.query());
+    pool.execute(move || _ = query()).unwrap();
+    let permit = block_on(executor.reserve()).unwrap();
+    thread::sleep(MOMENT * 4);
+    db.local.reset();
+    eventually("it is closed", || db.closed() == [0]);
+    drop(permit);
+    await_stats(&pool, |stats| stats.threads == 0);
+}
+
+#[test]
+fn a_worker_that_is_closing_a_value_holds_up_no_task() {
+    on_every_pool(2, |builder| {
+        let (pool, gate) = (builder.build().unwrap(), Gate::new());
+        on_each_worker(&pool, || ());
+        let close = gate.task();
+        let local = WorkerLocal::new(move || Ok::<_, Infallible>(OnDrop(close.clone())));
+        let own = local.clone();
+        call(&pool, move || own.with(|_| ()).unwrap());
+        local.reset();
+        gate.await_arrivals(1);
+        for number in 0..20 {
+            assert_eq!(on_worker(&pool, move || number), number);
+            thread::sleep(Duration::from_micros(300));
+        }
+    });
+}
+
+#[test]
+fn a_long_task_does_not_pile_up_the_values_of_locals_that_are_gone() {
+    let (pool, closed) = (single(), Tally::new());
+    let closed_in_time = call(&pool, move || {
+        for _ in 0..100 {
+            let closed = closed.clone();
+            let local = WorkerLocal::new(move || Ok::<_, Infallible>(closed.on_drop()));
+            local.with(|_| ()).unwrap();
+        }
+        closed.get()
+    });
+    assert_eq!(closed_in_time, 99);
+}
+
+#[test]
+fn a_discard_closes_the_callers_value_and_no_other_workers() {
+    let (pool, db) = (ThreadPool::fixed(3).build().unwrap(), Database::new());
+    connect_each_worker(&pool, &db);
+    db.local.discard();
+    let own = db.clone();
+    let (before, closed, after) = call(&pool, move || {
+        let before = own.query()();
+        own.local.discard();
+        (before, own.closed(), own.query()())
+    });
+    assert_eq!((closed, after), (vec![before], 3));
+    connect_each_worker(&pool, &db);
+    assert_eq!(db.closed(), [before]);
+}
+
+#[test]
+fn a_discard_within_a_use_closes_the_value_when_the_use_ends() {
+    let (pool, db) = (single(), Database::new());
+    let own = db.clone();
+    let closed_within = call(&pool, move || {
+        own.local.with(|_| {
+            own.local.discard();
+            own.closed()
+        })
+    });
+    assert_eq!((closed_within, db.closed()), (Ok(vec![]), vec![0]));
+    assert_eq!([(); 2].map(|()| call(&pool, db.query())), [1, 1]);
+}
+
+#[test]
+fn a_panic_in_a_destructor_fails_no_task_however_the_value_goes() {
+    type Bad = WorkerLocal<PanicOnDrop, Infallible>;
+    let ways: [fn(Bad) -> Option<Bad>; 5] = [
+        |_| None,
+        |bad| {
+            bad.reset();
+            Some(bad)
+        },
+        |bad| {
+            bad.discard();
+            Some(bad)
+        },
+        |bad| {
+            bad.with(|_| bad.reset()).unwrap();
+            Some(bad)
+        },
+        |bad| Some(bad.valid_if(|_| false)),
+    ];
+    for way in ways {
+        let (pool, db) = (single(), Database::new());
+        let (executor, query) = (pool.executor(), db.query());
+        let panicked = call(&pool, move || {
+            let bad = WorkerLocal::new(|| Ok(PanicOnDrop));
+            bad.with(|_| ()).unwrap();
+            let bad = way(bad);
+            if let Some(bad) = &bad {
+                bad.with(|_| ()).unwrap();
+            }
+            query();
+            executor.stats().panicked
+        });
+        assert_eq!((panicked, call(&pool, db.query())), (1, 0));
+    }
+}
+
+#[test]
+fn an_idle_worker_outlives_a_panic_in_a_destructor() {
+    let (pool, db) = (single(), Database::new());
+    let bad = WorkerLocal::new(|| Ok::<_, Infallible>(PanicOnDrop));
+    call(&pool, db.query());
+    call(&pool, move || bad.with(|_| ()).unwrap());
+    await_stats(&pool, |stats| stats.panicked == 1);
+    assert_eq!(call(&pool, db.query()), 0);
+}
+
+#[test]
+fn a_panic_in_the_check_and_another_in_the_destructor_fail_only_their_task() {
+    let pool = single();
+    let bad = WorkerLocal::new(|| Ok::<_, Infallible>(PanicOnDrop));
+    let bad = bad.valid_if(|_| quiet_panic("in the check"));
+    let uses = pool.submit(move || [(); 2].map(|()| bad.with(|_| ())));
+    assert_is!(uses.unwrap().join(), Err(TaskError::Panicked(_)));
+    assert_eq!(finish(&pool).panicked, 2);
+}
