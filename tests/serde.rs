@@ -319,6 +319,37 @@ fn omitted_keys_take_the_defaults() {
 }
 
 #[test]
+fn a_max_above_core_grows_threads_first_unless_the_file_chooses() {
+    for (choice, growth) in [
+        ("", Growth::ThreadsFirst),
+        ("when_full = 'block'", Growth::ThreadsFirst),
+        ("queue = 'bounded'", Growth::QueueFirst),
+        ("queue-capacity = 65536", Growth::QueueFirst),
+        ("queue_capacity = 9", Growth::QueueFirst),
+        ("growth = 'queue_first'", Growth::QueueFirst),
+        ("growth = 'adaptive'", Growth::Adaptive),
+    ] {
+        for sizes in ["max_threads = 5000", "core-size = 1\nmaxPoolSize = 4"] {
+            let text = format!("{sizes}\n{choice}");
+            assert_eq!(pool_from(&text).settings().growth, growth, "{text}");
+        }
+        let resized = pool_from(&format!("core_threads = 1\n{choice}"));
+        resized.resize(1, 4).unwrap();
+        assert_eq!(resized.settings().growth, growth, "{choice}");
+    }
+}
+
+#[test]
+fn a_written_file_keeps_its_growth() {
+    let queue_first = with(|s| (s.core_threads, s.max_threads) = (1, 64));
+    let written = toml::to_string(&queue_first).unwrap();
+    assert_eq!(pool_from(&written).settings().growth, Growth::QueueFirst);
+    let pool = ThreadPool::builder().build().unwrap();
+    reload(&pool, &written).unwrap();
+    assert_eq!(pool.settings(), queue_first);
+}
+
+#[test]
 fn null_is_only_for_settings_that_may_be_absent() {
     let json = r#"{"name": null, "thread_name_prefix": null, "max_queue_wait": null}"#;
     assert_eq!(

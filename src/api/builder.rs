@@ -6,7 +6,9 @@ use std::{fmt, io};
 
 use super::thread_pool::ThreadPool;
 use crate::engine::{self, Decorator, Options, RefusedTask, RunningTask, TaskInfo};
-use crate::settings::{Growth, KeepTimers, OnDrop, Policy, Queue, Settings, SettingsError};
+use crate::settings::{
+    Growth, GrowthSource, KeepTimers, OnDrop, Policy, Queue, Settings, SettingsError,
+};
 use crate::sync::thread;
 use crate::task::{Panic, TaskRun, Wrapper};
 
@@ -66,11 +68,9 @@ impl Builder {
 
     fn resolved_settings(&self) -> Settings {
         let (core, max) = Settings::thread_counts(self.core_threads, self.max_threads);
-        Settings {
-            core_threads: core,
-            max_threads: max,
-            ..self.settings.clone()
-        }
+        let mut settings = self.settings.clone();
+        settings.set_threads(core, max);
+        settings
     }
 
     /// Replaces all the settings. Hooks, the handler and the other options stay.
@@ -109,6 +109,9 @@ impl Builder {
     }
 
     /// No thread starts past this many. Default: core, and at least 1.
+    ///
+    /// With max above core, a task that finds no free worker starts a thread. A pool that is given a
+    /// [queue](Self::queue) fills that first, as in the JDK, unless its [growth](Self::growth) differs.
     pub fn max_threads(mut self, threads: usize) -> Self {
         self.max_threads = Some(threads);
         self
@@ -117,6 +120,7 @@ impl Builder {
     /// Where tasks wait. Default: `Bounded(65_536)`.
     pub fn queue(mut self, queue: Queue) -> Self {
         self.settings.queue = queue;
+        self.settings.growth_source = GrowthSource::Chosen;
         self
     }
 
@@ -126,9 +130,11 @@ impl Builder {
         self
     }
 
-    /// When threads above core start. Default: `QueueFirst`.
+    /// When threads above core start. Default: `ThreadsFirst`, but `QueueFirst` for a pool that is
+    /// given a [queue](Self::queue), as the presets are.
     pub fn growth(mut self, growth: Growth) -> Self {
         self.settings.growth = growth;
+        self.settings.growth_source = GrowthSource::Chosen;
         self
     }
 

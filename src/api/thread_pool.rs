@@ -98,7 +98,8 @@ impl ThreadPool {
     /// Sets core and max in one step.
     ///
     /// Workers above a lowered max end after their current task, and those above a lowered core
-    /// after the keep-alive. No task is dropped or interrupted.
+    /// after the keep-alive. No task is dropped or interrupted. With max above core, a pool for which
+    /// no queue or growth was chosen grows threads first, as if it had been built with these sizes.
     ///
     /// # Errors
     ///
@@ -111,10 +112,7 @@ impl ThreadPool {
     /// # Ok::<(), corepool::SettingsError>(())
     /// ```
     pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), SettingsError> {
-        self.reconfigure(|settings| {
-            settings.core_threads = core_threads;
-            settings.max_threads = max_threads;
-        })
+        self.reconfigure(|settings| settings.set_threads(core_threads, max_threads))
     }
 
     /// Changes any settings in one step, all or nothing. The names and the kind of queue are fixed,

@@ -77,6 +77,8 @@ pub enum Warning {
     ExpiryMayPreventGrowth,
     /// An adaptive pool chooses its size between core and max, and they are the same.
     NothingToAdapt,
+    /// Threads above core start only when the queue is full, and that takes 65,536 tasks or more.
+    LongQueueDelaysGrowth,
 }
 
 impl fmt::Display for Warning {
@@ -101,6 +103,10 @@ impl fmt::Display for Warning {
             Self::NothingToAdapt => {
                 "adaptive growth has no effect: the pool chooses its size between core_threads \
                  and max_threads, and they are the same; raise max_threads"
+            }
+            Self::LongQueueDelaysGrowth => {
+                "max_threads is hardly ever reached: threads above core start only when the queue \
+                 is full, and that takes 65536 tasks or more; shorten it, or use threads-first growth"
             }
         })
     }
@@ -174,13 +180,14 @@ impl Settings {
     /// ```
     pub fn warnings(&self) -> Vec<Warning> {
         let unbounded = self.queue.capacity() >= PRACTICALLY_UNBOUNDED;
-        let grows_when_full =
-            self.growth == Growth::QueueFirst && self.max_threads > self.core_threads.max(1);
+        let is_long = !unbounded && self.queue.capacity() >= Self::DEFAULT_CAPACITY;
+        let grows_when_full = self.growth == Growth::QueueFirst && self.can_grow();
         let caller_runs = self.when_full == Policy::CallerRuns;
         let expires = self.max_queue_wait.is_some_and(|wait| wait < Duration::MAX);
         let expiry_drains_queue = expires && !unbounded && self.queue != Queue::Handoff;
         [
             (unbounded && grows_when_full, Warning::UnreachableMax),
+            (is_long && grows_when_full, Warning::LongQueueDelaysGrowth),
             (unbounded, Warning::UnboundedQueue),
             (caller_runs && !unbounded, Warning::CallerRunsHidesOverload),
             (

@@ -133,7 +133,8 @@ pub struct Settings {
     pub allow_core_timeout: bool,
     /// Default: `Abort`.
     pub when_full: Policy,
-    /// Default: `QueueFirst`.
+    /// Default: `QueueFirst`. The builder, a file and [`resize`](crate::ThreadPool::resize) make it
+    /// `ThreadsFirst` when they put max above core, unless a queue or a growth was chosen.
     pub growth: Growth,
     /// A task that has waited longer than this never starts. Default: no limit.
     pub max_queue_wait: Option<Duration>,
@@ -146,6 +147,22 @@ pub struct Settings {
     /// How many tasks of one [key](crate::TaskBuilder::key) may wait to start. Past that, the pool is
     /// full for that key. Default: no limit.
     pub max_queued_per_key: Option<usize>,
+    pub(crate) growth_source: GrowthSource,
+}
+
+/// Where the growth comes from. The values alone cannot tell a default from the same value chosen.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(crate) enum GrowthSource {
+    /// Nobody has chosen a queue or a growth, so it follows the thread counts.
+    Default,
+    Chosen,
+}
+
+/// Settings are compared by their values, however they came by them.
+impl PartialEq for GrowthSource {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Settings {
@@ -155,6 +172,25 @@ impl Settings {
     pub(crate) fn thread_counts(core: Option<usize>, max: Option<usize>) -> (usize, usize) {
         let core = core.unwrap_or_else(|| available_cpus().min(max.unwrap_or(usize::MAX)));
         (core, max.unwrap_or(core.max(1)))
+    }
+
+    /// Whether max allows more threads than any pool with this core would start.
+    pub(super) fn can_grow(&self) -> bool {
+        self.max_threads > self.core_threads.max(1)
+    }
+
+    /// Sets core and max. If that lets the pool grow, and nobody has said how, threads come first:
+    /// the default queue is so long that waiting for it to fill would keep the pool at core.
+    pub(crate) fn set_threads(&mut self, core: usize, max: usize) {
+        // The fields are public, so a choice may also show only in them.
+        let is_open = matches!(self.growth_source, GrowthSource::Default)
+            && self.queue == Queue::Bounded(Self::DEFAULT_CAPACITY)
+            && self.growth == Growth::default()
+            && !self.can_grow();
+        (self.core_threads, self.max_threads) = (core, max);
+        if is_open && self.can_grow() {
+            (self.growth, self.growth_source) = (Growth::ThreadsFirst, GrowthSource::Chosen);
+        }
     }
 }
 
@@ -175,6 +211,7 @@ impl Default for Settings {
             max_run_time: None,
             max_running_per_group: None,
             max_queued_per_key: None,
+            growth_source: GrowthSource::Default,
         }
     }
 }

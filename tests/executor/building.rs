@@ -1,6 +1,6 @@
 //! Validation, defaults, presets, names and the thread factory.
 
-use corepool::Warning;
+use corepool::{Settings, Warning};
 
 use crate::fixtures::*;
 
@@ -90,6 +90,72 @@ fn a_missing_size_follows_the_one_given() {
     );
     assert_eq!(sizes(ThreadPool::builder().core_threads(0)), (0, 1));
     assert_eq!(sizes(ThreadPool::builder().core_threads(7)), (7, 7));
+}
+
+#[test]
+fn a_max_above_core_is_reached_when_nothing_else_is_chosen() {
+    bounded(|| {
+        let max = Settings::default().core_threads + 20;
+        for builder in [
+            ThreadPool::builder(),
+            ThreadPool::builder().core_threads(0),
+            ThreadPool::builder().settings(Settings::default()),
+        ] {
+            let pool = builder.clone().max_threads(max).build().unwrap();
+            let _gate = occupy(&pool, max);
+            assert!(pool.settings().warnings().is_empty());
+
+            let resized = builder.build().unwrap();
+            resized.resize(1, max).unwrap();
+            let _gate = occupy(&resized, max);
+        }
+    });
+}
+
+#[test]
+fn a_chosen_queue_or_growth_fills_the_queue_first_even_if_it_is_the_default() {
+    bounded(|| {
+        let mut assigned = Settings::default();
+        assigned.queue = Queue::Bounded(9);
+        for builder in [
+            ThreadPool::builder().queue(Queue::Bounded(9)),
+            ThreadPool::builder().queue(Settings::default().queue),
+            ThreadPool::builder().growth(Growth::QueueFirst),
+            ThreadPool::builder().settings(assigned),
+            ThreadPool::single(),
+        ] {
+            let builder = builder.core_threads(1);
+            let resized = builder.clone().max_threads(1).build().unwrap();
+            resized.resize(1, 4).unwrap();
+            for pool in [builder.max_threads(4).build().unwrap(), resized] {
+                let _gate = occupy(&pool, 1);
+                (0..9).for_each(|_| pool.execute(|| ()).unwrap());
+                assert_eq!(pool.stats().threads, 1);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_resize_keeps_a_growth_that_was_chosen_on_the_live_pool() {
+    let builder = ThreadPool::builder().core_threads(1).max_threads(4);
+    let pool = builder.build().unwrap();
+    pool.reconfigure(|settings| settings.growth = Growth::QueueFirst)
+        .unwrap();
+    pool.resize(1, 1).unwrap();
+    pool.resize(1, 8).unwrap();
+    assert_eq!(pool.settings().growth, Growth::QueueFirst);
+}
+
+#[test]
+fn assigned_fields_stay_as_they_are_and_a_max_behind_a_long_queue_is_flagged() {
+    let mut settings = Settings::default();
+    settings.max_threads += 8;
+    let builder = ThreadPool::builder().settings(settings.clone());
+    assert_eq!(builder.build().unwrap().settings(), settings);
+    assert_eq!(settings.warnings(), [Warning::LongQueueDelaysGrowth]);
+    settings.queue = Queue::Bounded(1000);
+    assert!(settings.warnings().is_empty());
 }
 
 #[test]

@@ -101,7 +101,11 @@ fn there_is_no_prediction_where_the_model_does_not_apply() {
         ("", "--arrivals constant", "Poisson"),
         ("", "--distribution fixed", "exponential"),
         ("core_threads = 5000", "--work cpu", "a core for each"),
-        ("core_threads = 1\nmax_threads = 2", "", "queue-first"),
+        (
+            "core_threads = 1\nmax_threads = 2\nqueue_capacity = 100",
+            "",
+            "queue-first",
+        ),
         ("when_full = 'block'", "", "full pool"),
         ("max_queue_wait = '1s'", "", "max_queue_wait"),
         ("max_threads = 'unlimited'\nqueue = 'handoff'", "", "limit"),

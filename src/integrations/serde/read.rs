@@ -7,7 +7,7 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Vi
 use super::excerpt::excerpt;
 use super::scalar::{Cause, Scalar};
 use super::vocabulary::{KEEP_ALIVE_SECONDS, Key, QueueKind, Word, same_word};
-use crate::settings::{Queue, Settings, SettingsError};
+use crate::settings::{GrowthSource, Queue, Settings, SettingsError};
 
 /// Reads a map of keys, and validates the result. A key that is left out takes its default.
 ///
@@ -122,8 +122,12 @@ impl Draft {
     }
 
     fn finish(mut self) -> Result<Settings, String> {
-        (self.settings.core_threads, self.settings.max_threads) =
-            Settings::thread_counts(self.core_threads, self.max_threads);
+        let choices = [Key::Queue, Key::QueueCapacity, Key::Growth];
+        if choices.iter().any(|&key| self.spelling(key).is_some()) {
+            self.settings.growth_source = GrowthSource::Chosen;
+        }
+        let (core, max) = Settings::thread_counts(self.core_threads, self.max_threads);
+        self.settings.set_threads(core, max);
         self.settings.queue = self.queue().map_err(|message| {
             self.with_hint(
                 message,

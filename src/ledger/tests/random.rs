@@ -47,10 +47,7 @@ fn settings(rng: &mut Rng, kind: Queue) -> Settings {
         ),
         max_queue_wait: one_in(rng, 4).then(|| ms(20)),
         max_running_per_group: rng.bool().then(|| rng.usize(1..=2)),
-        name: None,
-        thread_name_prefix: None,
-        max_run_time: None,
-        max_queued_per_key: None,
+        ..Settings::default()
     }
 }
 
