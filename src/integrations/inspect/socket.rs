@@ -49,6 +49,9 @@ impl Socket {
         if Mode::from_raw_mode(made.mode() as _) != OWNER_ONLY {
             fs::set_permissions(path, Permissions::from_mode(0o600))?;
         }
+        // Each accepted socket inherits this. Setting it there would fail once the client has gone.
+        #[cfg(target_vendor = "apple")]
+        net::sockopt::set_socket_nosigpipe(&socket, true)?;
         net::listen(&socket, BACKLOG)?;
         Ok(Self {
             _file: file,

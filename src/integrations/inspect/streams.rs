@@ -1,13 +1,22 @@
 //! Reading a request and writing a reply, each within a time and without trusting the client.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use rustix::event::{self, PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
+use rustix::net::{self, SendFlags};
 
 use super::protocol::{Client, Failure, MAX_REQUEST_BYTES, PATIENCE};
+
+/// A write to a client that has gone raises SIGPIPE, which ends a host that has not ignored it. The
+/// standard library prevents that only since Rust 1.90. Apple's systems take an option on the listener
+/// in place of this flag.
+#[cfg(not(target_vendor = "apple"))]
+const NO_SIGPIPE: SendFlags = SendFlags::NOSIGNAL;
+#[cfg(target_vendor = "apple")]
+const NO_SIGPIPE: SendFlags = SendFlags::empty();
 
 /// A client whose request is on its way.
 pub(super) struct Caller {
@@ -61,7 +70,7 @@ impl Client for UnixStream {
     fn write(&self, mut bytes: &[u8], patience: Duration) -> io::Result<()> {
         let deadline = Instant::now() + patience;
         while !bytes.is_empty() {
-            match Write::write(&mut &*self, bytes) {
+            match net::send(self, bytes, NO_SIGPIPE).map_err(io::Error::from) {
                 Ok(written) => bytes = &bytes[written..],
                 Err(error)
                     if error.kind() == ErrorKind::WouldBlock && Instant::now() < deadline =>
