@@ -1,27 +1,31 @@
 //! Spans that follow tasks into the pool, and logs of what happens to it.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 use std::{io, mem};
 
 use tracing::dispatcher::DefaultGuard;
 use tracing::subscriber::NoSubscriber;
-use tracing::{Dispatch, Span, dispatcher, error, error_span, info, trace, warn};
+use tracing::{Dispatch, Span, dispatcher, error, info, trace, warn};
+use tracing_core::callsite::DefaultCallsite;
+use tracing_core::{Level, Metadata, field, metadata, span};
 
 use crate::api::Builder;
 use crate::controller::Reason;
 use crate::engine::{Decorator, Integration, Observer, RunningTask, Submitted};
 use crate::settings::Settings;
-use crate::task::{Panic, TaskRun, Wrap, Wrapper};
+use crate::task::{FailedRun, Kind, Meta, Panic, TaskRun, Wrap, Wrapper};
 
 const TARGET: &str = "corepool";
 
 impl Builder {
     /// Runs each task in the [`tracing`] span and dispatcher that were current where it was
     /// submitted. For [`run`](crate::Executor::run) that is the span in which its future is first
-    /// polled, or, if there is none, the one in which it was made.
+    /// polled, or, if there is none, the one in which it was made. Each run of a repeating task has a
+    /// root span of its own instead, named `task`.
     ///
-    /// Also logs changes of settings and of an adaptive pool's limit, failed thread starts, panics and
-    /// [slow tasks](Self::on_slow_task), with the target `corepool`.
+    /// Also logs changes of settings and of an adaptive pool's limit, failed thread starts, panics,
+    /// failed runs of repeating tasks and [slow tasks](Self::on_slow_task), with the target `corepool`.
     ///
     /// ```
     /// let _logs = tracing::subscriber::set_default(tracing_subscriber::fmt().finish());
@@ -41,7 +45,11 @@ impl Builder {
             return self;
         }
         self.options.hooks.decorators.push(Decorator {
-            capture: Arc::new(|arena, _, submitted| {
+            capture: Arc::new(|arena, meta, submitted| {
+                if meta.kind == Kind::Series {
+                    let (subscriber, label) = (Subscriber::current(), meta.label.clone());
+                    return Some(Wrapper::wrapper(arena, EachRun { subscriber, label }));
+                }
                 let context = Context::current();
                 let is_needed = context.has_subscriber() || submitted == Submitted::Later;
                 is_needed.then(|| Wrapper::wrapper(arena, context))
@@ -104,13 +112,53 @@ fn has_only_global() -> bool {
     dispatcher::get_default(|_| dispatcher::get_default(is_global))
 }
 
+/// Runs a task in its span, or in none.
 fn run_in(span: &Span, task: impl FnOnce()) {
-    if span.is_none() && !Span::current().is_none() {
-        // The thread is in another's span, as when one task joins and so runs the next. A span
-        // cannot be left from within, but a new root hides it.
-        error_span!(target: TARGET, parent: None, "task").in_scope(task);
-    } else {
-        span.in_scope(task);
+    let is_current = |id: Option<span::Id>| {
+        dispatcher::get_default(|dispatch| dispatch.current_span().id() == id.as_ref())
+    };
+    if is_current(None) || is_current(span.id()) {
+        return span.in_scope(task);
+    }
+    // The thread is in another's span, as when one task joins and so runs the next. A span cannot
+    // be left from within, but a new root hides it, also from a layer that filters `span` out.
+    let _root = task_span(None, None).entered();
+    let _own = span.enter();
+    // A span that the thread was in already, further out, does not become the current one.
+    let is_buried = !span.is_none() && !is_current(span.id());
+    let _child = is_buried.then(|| task_span(span.id(), None).entered());
+    task();
+}
+
+/// The macros would ask the subscriber's filter first, and one such as `myapp=info` would say no.
+fn task_span(parent: Option<span::Id>, label: Option<&str>) -> Span {
+    static CALLSITE: DefaultCallsite = DefaultCallsite::new(&METADATA);
+    static METADATA: Metadata<'_> = metadata! {
+        name: "task",
+        target: TARGET,
+        level: Level::INFO,
+        fields: &["label"],
+        callsite: &CALLSITE,
+        kind: metadata::Kind::SPAN,
+    };
+    // This makes the call site known to subscribers.
+    CALLSITE.interest();
+    let fields = METADATA.fields();
+    let name = fields.field("label").expect("it is declared above");
+    let values = [(&name, Some(&label as &dyn field::Value))];
+    Span::child_of(parent, &METADATA, &fields.value_set(&values))
+}
+
+/// A series outlives the request that scheduled it, so it keeps nothing of that span.
+struct EachRun {
+    subscriber: Subscriber,
+    label: Option<Cow<'static, str>>,
+}
+
+impl Wrap for EachRun {
+    fn run(&mut self, task: TaskRun<'_>) {
+        let _dispatch = self.subscriber.make_current();
+        task_span(None, self.label.as_deref()).in_scope(|| task.run());
     }
 }
 
@@ -203,6 +251,22 @@ impl Observer for Log {
             os_thread_id = task.os_thread_id,
             age = ?task.age,
             "task is slow"
+        );
+    }
+
+    fn run_failed(&self, pool: &str, series: &Meta, cause: FailedRun) {
+        let cause = match cause {
+            FailedRun::Panicked => "panicked",
+            FailedRun::TimedOut => "timed out",
+            FailedRun::Expired => "expired",
+        };
+        warn!(
+            target: TARGET,
+            pool,
+            label = series.label.as_deref(),
+            location = series.location.map(ToString::to_string),
+            cause,
+            "run of a series failed"
         );
     }
 

@@ -1,11 +1,16 @@
 //! Each test has a subscriber of its own, which only its own thread has been given.
 
 use std::io;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
-use corepool::{Builder, Policy, ThreadPool};
-use tracing::{Dispatch, dispatcher, info, info_span};
+use corepool::{Builder, OnPanic, Policy, Repeat, ThreadPool};
+use tracing::{Dispatch, Level, dispatcher, info, info_span};
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::{Layer, Registry, registry};
 
 use crate::support::{Gate, bounded, quiet_panic};
 
@@ -24,11 +29,19 @@ impl io::Write for Log {
 
 /// The lines that are logged to a subscriber which is the default for `work`.
 fn logged_with(spans: FmtSpan, work: impl FnOnce()) -> Vec<String> {
+    logged_by(spans, |format| Dispatch::new(registry().with(format)), work)
+}
+
+type Format = Box<dyn Layer<Registry> + Send + Sync>;
+
+fn logged_by(spans: FmtSpan, install: fn(Format) -> Dispatch, work: impl FnOnce()) -> Vec<String> {
     let log = Log::default();
     let writer = log.clone();
-    let format = tracing_subscriber::fmt().without_time().with_ansi(false);
+    let format = tracing_subscriber::fmt::layer()
+        .without_time()
+        .with_ansi(false);
     let format = format.with_target(false).with_span_events(spans);
-    let dispatch = Dispatch::new(format.with_writer(move || writer.clone()).finish());
+    let dispatch = install(format.with_writer(move || writer.clone()).boxed());
     dispatcher::with_default(&dispatch, work);
     let text = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
     text.lines().map(|line| line.trim().into()).collect()
@@ -155,4 +168,122 @@ fn a_failed_thread_start_is_logged_with_its_cause() {
     });
     let warning = r#"WARN thread failed to start pool="db" error="no pids""#;
     assert_eq!(lines, [warning]);
+}
+
+/// What `myapp=info` is to a program.
+fn only_ours() -> Targets {
+    Targets::new().with_target(module_path!(), Level::INFO)
+}
+
+const FILTERED: [fn(Format) -> Dispatch; 2] = [
+    |format| Dispatch::new(registry().with(format).with(only_ours())),
+    // The second layer wants every span, so they exist, and are hidden from the first.
+    |format| {
+        let other = tracing_subscriber::fmt::layer().with_writer(io::sink);
+        Dispatch::new(registry().with(format.with_filter(only_ours())).with(other))
+    },
+];
+
+#[test]
+fn no_filter_puts_a_joined_task_in_the_joiners_span() {
+    bounded(|| {
+        for install in FILTERED {
+            let lines = logged_by(FmtSpan::NONE, install, || {
+                let pool = traced().build().unwrap();
+                let (pass, handles) = mpsc::channel::<corepool::TaskHandle<()>>();
+                let joiner = move || handles.iter().for_each(|handle| handle.join().unwrap());
+                info_span!("joiner").in_scope(|| pool.execute(joiner).unwrap());
+                pass.send(pool.submit(|| info!("bare")).unwrap()).unwrap();
+                let hidden = info_span!(target: "library", "hidden");
+                let task = hidden.in_scope(|| pool.submit(|| info!("filtered")));
+                pass.send(task.unwrap()).unwrap();
+            });
+            assert_eq!(lines, ["INFO task: bare", "INFO task: filtered"]);
+        }
+    });
+}
+
+#[test]
+fn a_task_is_in_its_span_even_if_its_thread_entered_that_further_out() {
+    bounded(|| {
+        let lines = logged(|| {
+            let pool = traced().build().unwrap();
+            let executor = pool.executor();
+            let outer = move || {
+                let inner = executor.submit(|| info!("inner")).unwrap();
+                info_span!(parent: None, "other").in_scope(|| inner.join().unwrap());
+            };
+            let outer = info_span!("request").in_scope(|| pool.submit(outer));
+            outer.unwrap().join().unwrap();
+        });
+        assert_eq!(lines, ["INFO request:task: inner"]);
+    });
+}
+
+#[test]
+fn each_run_of_a_series_has_its_own_span_and_none_keeps_the_requests_open() {
+    bounded(|| {
+        for install in FILTERED {
+            let lines = logged_by(FmtSpan::CLOSE, install, || {
+                let (pool, mut runs) = (traced().build().unwrap(), 0);
+                let sweep = move || {
+                    runs += 1;
+                    info!(runs);
+                    if runs == 2 {
+                        Break(())
+                    } else {
+                        Continue(Duration::ZERO)
+                    }
+                };
+                pool.pause();
+                let task = pool.task().label("sweep");
+                let series =
+                    info_span!("request").in_scope(|| task.schedule_with(Duration::ZERO, sweep));
+                pool.resume();
+                series.unwrap().join().unwrap();
+            });
+            let run = |text| format!(r#"INFO task{{label="sweep"}}: {text}"#);
+            assert_eq!(lines[0], "INFO request: close");
+            assert_eq!(lines[1..], ["runs=1", "close", "runs=2", "close"].map(run));
+        }
+    });
+}
+
+#[test]
+fn a_failed_run_of_a_series_is_counted_and_logged() {
+    bounded(|| {
+        let lines = logged(|| {
+            let (pool, mut is_first) = (traced().build().unwrap(), true);
+            let sweep = move || {
+                if std::mem::take(&mut is_first) {
+                    quiet_panic("no table");
+                }
+                Break(())
+            };
+            let repeat = Repeat::fixed_delay(Duration::from_millis(1))
+                .unwrap()
+                .on_panic(OnPanic::Continue);
+            let series = pool.task().label("sweep").schedule_repeating(repeat, sweep);
+            series.unwrap().join().unwrap();
+            pool.submit(|| quiet_panic("not a series"))
+                .unwrap()
+                .join()
+                .unwrap_err();
+            assert_eq!((pool.stats().failed_runs, pool.stats().panicked), (1, 2));
+        });
+        let warnings: Vec<_> = lines
+            .iter()
+            .filter(|line| line.starts_with("WARN"))
+            .collect();
+        let [warning] = warnings[..] else {
+            panic!("{lines:?}");
+        };
+        for part in [
+            r#"run of a series failed pool="db" label="sweep""#,
+            file!(),
+            r#"cause="panicked""#,
+        ] {
+            assert!(warning.contains(part), "{warning}");
+        }
+    });
 }
