@@ -4,7 +4,7 @@
 //!
 //! - **O1.** Each call is about the calling thread, and is given only pointers to live locals of
 //!   the types that the system documents.
-//! - **O2.** The fork handler does nothing but add to an atomic, which is async-signal-safe.
+//! - **O2.** A fork handler uses only atomics, the clock and sleep, which are async-signal-safe.
 
 #![allow(unsafe_code)]
 
@@ -36,6 +36,22 @@ pub(crate) fn watch_forks() {
             IS_WATCHING.store(true, std::sync::atomic::Ordering::Release);
         }
     }
+}
+
+/// Has these called around each fork, by the thread that forks. They may use atomics, the clock and
+/// sleep, and nothing else.
+#[cfg(feature = "metrics")]
+#[cfg_attr(not(unix), allow(unused_variables, reason = "nothing can fork"))]
+pub(crate) fn around_forks(
+    before: extern "C" fn(),
+    in_parent: extern "C" fn(),
+    in_child: extern "C" fn(),
+) {
+    #[cfg(unix)]
+    // SAFETY: O2.
+    unsafe {
+        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child))
+    };
 }
 
 pub(crate) use platform::{show_thread_name, stack_bounds, thread_id};

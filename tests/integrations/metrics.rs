@@ -342,3 +342,47 @@ fn a_groups_name_stays_text_and_no_task_is_lost_to_a_name() {
         assert_eq!(read_group("names", label), Some([0., queued]), "{label}");
     }
 }
+
+#[test]
+fn live_pools_of_one_name_are_added_up_and_one_that_ends_leaves_the_other() {
+    bounded(|| {
+        let twin = |threads| {
+            let builder = named("twins").group_metrics(9).max_threads(threads);
+            builder.core_threads(threads).build().unwrap()
+        };
+        let (old, new, gate) = (twin(2), twin(3), Gate::new());
+        let read_all = || {
+            let metrics = [
+                "pool_max_threads",
+                "active_threads",
+                "completed_tasks_total",
+            ];
+            metrics.map(|metric| read("twins", &format!("executor_{metric}")).unwrap())
+        };
+        let old_gate = Gate::new();
+        old.task().group("a").execute(old_gate.task()).unwrap();
+        (0..2).for_each(|_| new.task().group("a").execute(gate.task()).unwrap());
+        old_gate.await_arrivals(1);
+        gate.await_arrivals(2);
+        for pool in [&old, &new] {
+            pool.pause();
+            pool.refresh_metrics();
+            assert_eq!(read_all(), [5., 3., 0.]);
+            assert_eq!(read_group("twins", "a"), Some([3., 0.]));
+            assert_eq!(read("twins", "executor_paused"), Some(1.0));
+            // No limit and no limit are still no limit.
+            assert_eq!(
+                read("twins", "executor_queue_remaining_tasks"),
+                Some(2_147_483_647.0)
+            );
+        }
+
+        let ended = old.executor();
+        drop((old_gate, old));
+        assert_eq!(read_all(), [3., 2., 1.]);
+        ended.refresh_metrics();
+        assert_eq!(read_all(), [3., 2., 1.]);
+        gate.open();
+        eventually("the other stays fresh", || read_all() == [3., 0., 3.]);
+    });
+}

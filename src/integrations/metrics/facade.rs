@@ -6,18 +6,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::series::{Count, Level, Metric, QUEUE_WAIT, RUN_TIME, Reading};
+use super::series::{Count, Level, Metric, QUEUE_WAIT, RUN_TIME};
 
 /// What a recorder can filter by.
 const TARGET: &str = "corepool::integrations::metrics";
 
-/// A registered series, which takes its value from a reading.
-pub(super) type Handle = Box<dyn Fn(&Reading)>;
+/// Adds to a registered counter, or sets a registered gauge.
+pub(super) type Handle<T> = Box<dyn Fn(T)>;
 
 /// One pool's way to the current recorder of one version.
 pub(super) trait Facade: Send + Sync {
-    fn counter(&self, count: &'static Count) -> Handle;
-    fn gauge(&self, level: &'static Level) -> Handle;
+    fn counter(&self, count: &'static Count) -> Handle<u64>;
+    fn gauge(&self, level: &'static Level) -> Handle<f64>;
     fn set_for_group(&self, gauge: &Metric, group: &Arc<str>, value: usize);
     /// Makes them show before their first sample.
     fn announce_histograms(&self);
@@ -65,21 +65,21 @@ macro_rules! facade {
             }
 
             impl Facade for Keys {
-                fn counter(&self, count: &'static Count) -> Handle {
+                fn counter(&self, count: &'static Count) -> Handle<u64> {
                     let mut labels = vec![self.pool.clone()];
                     labels.extend(count.reason.map(|reason| Label::new("reason", reason)));
                     let key = Key::from_parts(count.metric.name, labels);
                     $metrics::describe_counter!(count.metric.name, count.metric.help);
                     let counter =
                         with_recorder(|recorder| recorder.register_counter(&key, &METADATA));
-                    Box::new(move |reading| counter.increment(count.increase(reading)))
+                    Box::new(move |rise| counter.increment(rise))
                 }
 
-                fn gauge(&self, level: &'static Level) -> Handle {
+                fn gauge(&self, level: &'static Level) -> Handle<f64> {
                     let key = Key::from_parts(level.metric.name, vec![self.pool.clone()]);
                     $metrics::describe_gauge!(level.metric.name, level.metric.help);
                     let gauge = with_recorder(|recorder| recorder.register_gauge(&key, &METADATA));
-                    Box::new(move |reading| gauge.set((level.value)(reading)))
+                    Box::new(move |value| gauge.set(value))
                 }
 
                 fn set_for_group(&self, gauge: &Metric, group: &Arc<str>, value: usize) {

@@ -20,20 +20,19 @@ pub(super) struct Tasks {
     pub(super) queued: usize,
 }
 
+#[derive(Default)]
 pub(super) struct GroupLabels {
-    cap: usize,
     given: Vec<Arc<str>>,
 }
 
 impl GroupLabels {
-    pub(super) fn new(cap: usize) -> Self {
-        let given = Vec::new();
-        Self { cap, given }
-    }
-
     /// The tasks under every label so far. While labels are left, new groups get them, the busiest
     /// first. Names that read alike, such as `7` and `"7"`, share one.
-    pub(super) fn tally(&mut self, mut groups: Vec<GroupStats>) -> BTreeMap<Arc<str>, Tasks> {
+    pub(super) fn tally(
+        &mut self,
+        mut groups: Vec<GroupStats>,
+        cap: usize,
+    ) -> BTreeMap<Arc<str>, Tasks> {
         let labels = self.given.iter().cloned().chain([OTHERS.into()]);
         let mut tally: BTreeMap<_, _> = labels.map(|label| (label, Tasks::default())).collect();
         groups.sort_by_key(|group| Reverse(group.running + group.queued));
@@ -41,7 +40,7 @@ impl GroupLabels {
             let mut label = Arc::<str>::from(group.name.to_string());
             if !tally.contains_key(&label) {
                 // To Prometheus, an empty label is no label.
-                if self.given.len() < self.cap && (1..=LONGEST_LABEL).contains(&label.len()) {
+                if self.given.len() < cap && (1..=LONGEST_LABEL).contains(&label.len()) {
                     self.given.push(Arc::clone(&label));
                 } else {
                     label = OTHERS.into();

@@ -1,40 +1,26 @@
 //! A pool's numbers through the `metrics` facade, under Micrometer's executor names.
 //!
-//! A recorder is user code, which may call back into the pool or wait for its end. So it runs under
-//! no lock, and no thread waits for another's recorder for longer than [`PATIENCE`].
-//!
-//! No handle outlasts a refresh: a recorder may be installed after the pool is built, and may forget
-//! a series that has been idle.
+//! The facade cannot ask for a value, so a thread pushes them. The pools of one name share their
+//! series, and so also that thread and its [`Publisher`].
 
 mod facade;
+mod fork;
 mod groups;
+mod member;
 mod peaks;
+mod publisher;
 mod refresher;
 mod series;
 mod turn;
 
-use std::cell::Cell;
-use std::mem;
-use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use self::facade::{Facade, Handle};
-use self::groups::GroupLabels;
-use self::peaks::Peaks;
-use self::refresher::Refresher;
-use self::series::{Reading, Times, Totals};
-use self::turn::{Occasion, Turn};
+use self::fork::PerProcess;
+use self::member::Member;
+use self::publisher::Publisher;
 use crate::api::{Builder, Executor};
-use crate::engine::{self, Integration, Observer, Shared};
-use crate::task::contain;
-
-const REFRESH: Duration = Duration::from_secs(1);
-/// How long a thread waits for another to come out of the recorder, before it goes on without it.
-const PATIENCE: Duration = Duration::from_millis(250);
-
-thread_local! {
-    static IS_PUBLISHING: Cell<bool> = const { Cell::new(false) };
-}
+use crate::engine::{Integration, Observer, Shared};
 
 impl Builder {
     /// Publishes the pool's numbers to the global [`metrics`] recorder, under Micrometer's executor
@@ -42,7 +28,8 @@ impl Builder {
     /// metrics in seconds. The recorder may be one for version 0.24 of that crate, or for 0.25.
     ///
     /// A thread refreshes the counters and gauges once a second, so they cost a task nothing. It
-    /// ends with the pool, which publishes its last values as it terminates.
+    /// ends with the pool, which publishes its last values as it terminates. Live pools of one
+    /// name are added up.
     ///
     /// ```
     /// use corepool::{Sampling, ThreadPool};
@@ -54,7 +41,7 @@ impl Builder {
         let observers = &mut self.options.observers;
         observers
             .entry(Integration::Metrics)
-            .or_insert(Arc::new(|pool| Box::new(Publisher::new(pool, None))));
+            .or_insert(Arc::new(|pool| Metrics::boxed(pool, None)));
         self
     }
 
@@ -72,9 +59,7 @@ impl Builder {
     pub fn group_metrics(mut self, max_groups: usize) -> Self {
         self.options.observers.insert(
             Integration::Metrics,
-            Arc::new(move |pool| {
-                Box::new(Publisher::new(pool, Some(GroupLabels::new(max_groups))))
-            }),
+            Arc::new(move |pool| Metrics::boxed(pool, Some(max_groups))),
         );
         self
     }
@@ -94,142 +79,56 @@ impl Executor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn refresh_metrics(&self) {
-        refresh(&self.shared);
-    }
-}
-
-fn refresh(pool: &Shared) {
-    // A recorder that asks for a refresh each time it is called would otherwise never return.
-    // In a forked child, a thread that is gone may hold the publisher's locks.
-    let may_publish = !IS_PUBLISHING.get() && !pool.is_forked();
-    if let Some(publisher) = pool.observer::<Publisher>().filter(|_| may_publish) {
-        publisher.publish(pool, Occasion::Refresh);
-    }
-}
-
-struct Publisher {
-    pool: Weak<Shared>,
-    facades: [Box<dyn Facade>; 2],
-    turn: Turn,
-    /// What the counters have been told so far.
-    counted: Mutex<Totals>,
-    peaks: Mutex<Peaks>,
-    groups: Option<Mutex<GroupLabels>>,
-    refresher: Mutex<Option<Refresher>>,
-}
-
-impl Observer for Publisher {
-    fn built(&self) {
-        let pool = &self.pool.upgrade().expect("the pool is calling");
-        let shared = pool.arc();
-        let name = format!("{}-metrics", pool.name());
-        match Refresher::start(name, REFRESH, move || refresh(&shared)) {
-            Ok(refresher) => *self.refresher.lock().unwrap() = Some(refresher),
-            Err(error) => pool.note_failed_start(&error),
+        if let Some(metrics) = self.shared.observer::<Metrics>() {
+            metrics.publisher().refresh(&metrics.member);
         }
-        self.publish(pool, Occasion::Refresh);
+    }
+}
+
+struct Metrics {
+    member: Arc<Member>,
+    publisher: PerProcess<Arc<Publisher>>,
+}
+
+impl Metrics {
+    fn boxed(pool: &Arc<Shared>, max_groups: Option<usize>) -> Box<dyn Observer> {
+        Box::new(Self {
+            member: Arc::new(Member::new(pool, max_groups)),
+            publisher: PerProcess::new(),
+        })
+    }
+
+    /// The first call in each process makes the pool join its publisher.
+    fn publisher(&self) -> &Publisher {
+        let mut joined = Ok(());
+        let publisher = self.publisher.get_or_init(|| {
+            let publisher = Publisher::named(self.member.pool().name());
+            joined = publisher.join(&self.member);
+            publisher
+        });
+        if let Err(error) = joined {
+            self.member.pool().shared.note_failed_start(&error);
+        }
+        publisher
+    }
+}
+
+impl Observer for Metrics {
+    fn built(&self) {
+        self.publisher().refresh(&self.member);
+    }
+
+    /// A forked child has no refreshing thread until this.
+    fn worker_started(&self) {
+        self.publisher();
     }
 
     fn tidying(&self) {
-        let pool = &self.pool.upgrade().expect("the pool is calling");
-        let refresher = self.refresher.lock().unwrap().take();
-        if let Some(refresher) = refresher {
-            refresher.stop(PATIENCE);
-        }
-        self.publish(pool, Occasion::End);
+        self.member.end();
+        self.publisher().leave(&self.member);
     }
 
     fn task_timed(&self, wait: Duration, run: Duration) {
-        self.peaks.lock().unwrap().record(wait, run);
-        for facade in &self.facades {
-            facade.record(wait, run);
-        }
-    }
-}
-
-impl Publisher {
-    fn new(pool: &Arc<Shared>, groups: Option<GroupLabels>) -> Self {
-        Self {
-            pool: Arc::downgrade(pool),
-            facades: facade::each_version(pool.name()),
-            turn: Turn::default(),
-            counted: Mutex::default(),
-            peaks: Mutex::new(Peaks::new(Instant::now())),
-            groups: groups.map(Mutex::new),
-            refresher: Mutex::default(),
-        }
-    }
-
-    fn publish(&self, pool: &Shared, occasion: Occasion) {
-        let was_publishing = IS_PUBLISHING.replace(true);
-        contain(pool, || {
-            // Registering is the slow part and needs no order, so it stays outside the turn.
-            let handles = self.register(pool);
-            self.turn.take(occasion, PATIENCE, || {
-                contain(pool, || self.write(pool, &handles));
-            });
-        });
-        IS_PUBLISHING.set(was_publishing);
-    }
-
-    fn register(&self, pool: &Shared) -> Vec<Handle> {
-        let is_timed = Executor { shared: pool.arc() }.timing().is_some();
-        let mut handles = Vec::new();
-        for facade in &self.facades {
-            handles.extend(series::COUNTERS.iter().map(|count| facade.counter(count)));
-            handles.extend(series::GAUGES.iter().map(|level| facade.gauge(level)));
-            if is_timed {
-                handles.extend(series::TIMED_GAUGES.iter().map(|level| facade.gauge(level)));
-                facade.announce_histograms();
-            }
-        }
-        handles
-    }
-
-    fn write(&self, pool: &Shared, handles: &[Handle]) {
-        let stats = Totals {
-            // First, so that it is never ahead of the count that it is part of.
-            denied_permits: pool.denied_permits(),
-            stats: engine::stats(pool),
-        };
-        let counted = mem::replace(&mut *self.counted.lock().unwrap(), stats);
-        let reading = Reading {
-            stats,
-            counted,
-            settings: engine::settings(pool),
-            times: self.read_times(pool),
-        };
-        for handle in handles {
-            handle(&reading);
-        }
-        self.write_groups(pool);
-    }
-
-    fn write_groups(&self, pool: &Shared) {
-        let Some(labels) = &self.groups else { return };
-        let groups = engine::groups(pool);
-        let tally = labels.lock().unwrap().tally(groups);
-        for (group, tasks) in tally {
-            for facade in &self.facades {
-                facade.set_for_group(&series::GROUP_RUNNING, &group, tasks.running);
-                facade.set_for_group(&series::GROUP_QUEUED, &group, tasks.queued);
-            }
-        }
-    }
-
-    fn read_times(&self, pool: &Shared) -> Times {
-        let Some(timing) = (Executor { shared: pool.arc() }).timing() else {
-            return Times::default();
-        };
-        let (longest_wait, longest_run) = self.peaks.lock().unwrap().read(Instant::now());
-        Times {
-            longest_wait,
-            longest_run,
-            oldest_queued: timing.oldest_queued.unwrap_or_default(),
-            oldest_running: timing
-                .running
-                .first()
-                .map_or(Duration::ZERO, |task| task.age),
-        }
+        self.publisher().record(wait, run);
     }
 }

@@ -1,6 +1,5 @@
 //! Every series that a pool publishes: its name, its help and where its value comes from.
 
-use std::ops::Deref;
 use std::time::Duration;
 
 use crate::settings::Settings;
@@ -9,26 +8,11 @@ use crate::stats::Stats;
 /// What a Java pool reports for no limit, and so what dashboards expect.
 const NO_LIMIT: usize = i32::MAX as usize;
 
-/// The stats, and a count that only the metrics have.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Totals {
-    pub(super) denied_permits: u64,
-    pub(super) stats: Stats,
-}
-
-impl Deref for Totals {
-    type Target = Stats;
-
-    fn deref(&self) -> &Stats {
-        &self.stats
-    }
-}
-
 /// A pool at one moment.
 pub(super) struct Reading {
-    pub(super) stats: Totals,
-    /// The stats of the reading before this one.
-    pub(super) counted: Totals,
+    pub(super) stats: Stats,
+    /// A count that only the metrics have.
+    pub(super) denied_permits: u64,
     pub(super) settings: Settings,
     pub(super) times: Times,
 }
@@ -50,20 +34,32 @@ pub(super) struct Metric {
 pub(super) struct Count {
     pub(super) metric: Metric,
     pub(super) reason: Option<&'static str>,
-    total: fn(&Totals) -> u64,
-}
-
-impl Count {
-    /// A difference, so that a pool that replaces another of its name counts on from there.
-    pub(super) fn increase(&self, reading: &Reading) -> u64 {
-        (self.total)(&reading.stats) - (self.total)(&reading.counted)
-    }
+    pub(super) total: fn(&Reading) -> u64,
 }
 
 /// A gauge's series.
 pub(super) struct Level {
     pub(super) metric: Metric,
-    pub(super) value: fn(&Reading) -> f64,
+    value: Value,
+}
+
+/// A gauge's value for one pool, and how those of several pools of one name become one.
+enum Value {
+    Sum(fn(&Reading) -> usize),
+    Max(fn(&Reading) -> f64),
+}
+
+impl Level {
+    pub(super) fn of(&self, pools: &[Reading]) -> f64 {
+        match self.value {
+            Value::Sum(of) => pools
+                .iter()
+                .map(of)
+                .fold(0, usize::saturating_add)
+                .min(NO_LIMIT) as f64,
+            Value::Max(of) => pools.iter().map(of).fold(0.0, f64::max),
+        }
+    }
 }
 
 pub(super) const QUEUE_WAIT: Metric = Metric {
@@ -90,109 +86,114 @@ pub(super) static COUNTERS: &[Count] = &[
     count(
         "executor_completed_tasks_total",
         "Tasks that a worker ran, those that panicked too",
-        |stats| stats.completed,
+        |now| now.stats.completed,
     ),
-    rejected("full", |stats| stats.rejected_by.full),
-    rejected("shut_down", |stats| stats.rejected_by.shut_down),
-    rejected("would_deadlock", |stats| stats.rejected_by.would_deadlock),
-    rejected("no_thread", |stats| stats.rejected_by.no_thread),
-    rejected("forked", |stats| stats.rejected_by.forked),
+    rejected("full", |now| now.stats.rejected_by.full),
+    rejected("shut_down", |now| now.stats.rejected_by.shut_down),
+    rejected("would_deadlock", |now| now.stats.rejected_by.would_deadlock),
+    rejected("no_thread", |now| now.stats.rejected_by.no_thread),
+    rejected("forked", |now| now.stats.rejected_by.forked),
     count(
         "executor_denied_permits_total",
         "Those of the rejections as full that only asked for a permit",
-        |stats| stats.denied_permits,
+        |now| now.denied_permits,
     ),
     count(
         "executor_timed_out_tasks_total",
         "Tasks that were interrupted at their longest run",
-        |stats| stats.timed_out,
+        |now| now.stats.timed_out,
     ),
-    dropped("expired", |stats| stats.dropped_by.expired),
-    dropped("cancelled", |stats| stats.dropped_by.cancelled),
-    dropped("discarded", |stats| stats.dropped_by.discarded),
-    dropped("stopped", |stats| stats.dropped_by.stopped),
+    count(
+        "executor_failed_runs_total",
+        "Runs of repeating tasks that panicked, timed out or expired",
+        |now| now.stats.failed_runs,
+    ),
+    dropped("expired", |now| now.stats.dropped_by.expired),
+    dropped("cancelled", |now| now.stats.dropped_by.cancelled),
+    dropped("discarded", |now| now.stats.dropped_by.discarded),
+    dropped("stopped", |now| now.stats.dropped_by.stopped),
     count(
         "executor_caller_ran_tasks_total",
         "Rejected tasks that ran on the submitting thread",
-        |stats| stats.caller_ran,
+        |now| now.stats.caller_ran,
     ),
     count(
         "executor_panics_total",
         "Panics in tasks, hooks, wakers and destructors",
-        |stats| stats.panicked,
+        |now| now.stats.panicked,
     ),
     count(
         "executor_failed_thread_starts_total",
         "Threads that the system or the thread factory refused",
-        |stats| stats.failed_starts,
+        |now| now.stats.failed_starts,
     ),
 ];
 
 pub(super) static GAUGES: &[Level] = &[
-    level(
+    sum(
         "executor_active_threads",
         "Workers that have a task",
-        |now| capped(now.stats.active),
+        |now| now.stats.active,
     ),
-    level("executor_pool_size_threads", "Workers", |now| {
-        capped(now.stats.threads)
+    sum("executor_pool_size_threads", "Workers", |now| {
+        now.stats.threads
     }),
-    level("executor_pool_core_threads", "The core size", |now| {
-        capped(now.settings.core_threads)
+    sum("executor_pool_core_threads", "The core size", |now| {
+        now.settings.core_threads
     }),
-    level("executor_pool_max_threads", "The max size", |now| {
-        capped(now.settings.max_threads)
+    sum("executor_pool_max_threads", "The max size", |now| {
+        now.settings.max_threads
     }),
-    level(
+    sum(
         "executor_queued_tasks",
         "Tasks that wait for a worker, their key, their group or their next attempt",
-        |now| capped(now.stats.queued),
+        |now| now.stats.queued,
     ),
-    level(
+    sum(
         "executor_queue_remaining_tasks",
         "Free places in the queue",
-        |now| capped(free_places(now)),
+        free_places,
     ),
-    level(
+    sum(
         "executor_waiting_tasks",
         "Callers and due timers that wait for room",
-        |now| capped(now.stats.waiting),
+        |now| now.stats.waiting,
     ),
-    level(
+    sum(
         "executor_pool_limit_threads",
         "The size that an adaptive pool has chosen, and 0 for any other",
-        |now| capped(now.stats.limit),
+        |now| now.stats.limit,
     ),
-    level("executor_paused", "1 while the pool is paused", |now| {
+    max("executor_paused", "1 while the pool is paused", |now| {
         f64::from(now.stats.paused)
     }),
 ];
 
 /// Published only by a pool that times its tasks.
 pub(super) static TIMED_GAUGES: &[Level] = &[
-    level(
+    max(
         "executor_idle_seconds_max",
         "The longest recent wait in the sample",
         |now| now.times.longest_wait.as_secs_f64(),
     ),
-    level(
+    max(
         "executor_seconds_max",
         "The longest recent run in the sample",
         |now| now.times.longest_run.as_secs_f64(),
     ),
-    level(
+    max(
         "executor_oldest_queued_seconds",
         "The age of the oldest queued task",
         |now| now.times.oldest_queued.as_secs_f64(),
     ),
-    level(
+    max(
         "executor_oldest_running_seconds",
         "The age of the oldest running task",
         |now| now.times.oldest_running.as_secs_f64(),
     ),
 ];
 
-const fn count(name: &'static str, help: &'static str, total: fn(&Totals) -> u64) -> Count {
+const fn count(name: &'static str, help: &'static str, total: fn(&Reading) -> u64) -> Count {
     Count {
         metric: Metric { name, help },
         reason: None,
@@ -200,7 +201,7 @@ const fn count(name: &'static str, help: &'static str, total: fn(&Totals) -> u64
     }
 }
 
-const fn rejected(reason: &'static str, total: fn(&Totals) -> u64) -> Count {
+const fn rejected(reason: &'static str, total: fn(&Reading) -> u64) -> Count {
     let help = "Refusals, and uses of a discarding or caller-runs policy";
     Count {
         reason: Some(reason),
@@ -208,7 +209,7 @@ const fn rejected(reason: &'static str, total: fn(&Totals) -> u64) -> Count {
     }
 }
 
-const fn dropped(reason: &'static str, total: fn(&Totals) -> u64) -> Count {
+const fn dropped(reason: &'static str, total: fn(&Reading) -> u64) -> Count {
     let help = "Tasks that were dropped without running";
     Count {
         reason: Some(reason),
@@ -216,15 +217,18 @@ const fn dropped(reason: &'static str, total: fn(&Totals) -> u64) -> Count {
     }
 }
 
-const fn level(name: &'static str, help: &'static str, value: fn(&Reading) -> f64) -> Level {
+const fn sum(name: &'static str, help: &'static str, value: fn(&Reading) -> usize) -> Level {
     Level {
         metric: Metric { name, help },
-        value,
+        value: Value::Sum(value),
     }
 }
 
-fn capped(number: usize) -> f64 {
-    number.min(NO_LIMIT) as f64
+const fn max(name: &'static str, help: &'static str, value: fn(&Reading) -> f64) -> Level {
+    Level {
+        metric: Metric { name, help },
+        value: Value::Max(value),
+    }
 }
 
 fn free_places(
