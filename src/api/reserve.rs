@@ -4,7 +4,7 @@ use std::fmt;
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use super::executor::Executor;
@@ -21,24 +21,23 @@ pub struct Reserve {
     reservation: Option<Reservation>,
 }
 
+impl Reserve {
+    /// Pending only for want of room, and never to make the caller yield.
+    pub(crate) fn poll_room(&mut self, waker: &Waker) -> Poll<Result<Permit, RejectReason>> {
+        let waiting = self.reservation.as_mut();
+        let waiting = waiting.expect("`Reserve` was polled after it gave its result");
+        let room = ready!(waiting.poll(&self.shared, waker));
+        self.reservation = None;
+        Poll::Ready(room.map(|room| Permit::new(&self.shared, room)))
+    }
+}
+
 impl Future for Reserve {
     type Output = Result<Permit, RejectReason>;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self {
-            shared,
-            reservation,
-        } = self.get_mut();
-        let waiting = reservation
-            .as_mut()
-            .expect("`Reserve` was polled after it gave its result");
-        let room = ready!(
-            shared
-                .budget()
-                .poll(cx, |cx| waiting.poll(shared, cx.waker()))
-        );
-        *reservation = None;
-        Poll::Ready(room.map(|room| Permit::new(shared, room)))
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let budget = self.shared.budget();
+        budget.poll(cx, |cx| self.poll_room(cx.waker()))
     }
 }
 

@@ -43,7 +43,7 @@ pub(crate) use hooks::{Decorator, Submitted, Within};
 pub use hooks::{RefusedTask, TaskInfo};
 pub(crate) use launch::prestart;
 pub(crate) use locals::{Local, Source};
-#[cfg(any(feature = "timing", feature = "tracing"))]
+#[cfg(any(feature = "timing", feature = "tower", feature = "tracing"))]
 pub(crate) use observer::{Integration, Observer};
 pub(crate) use options::Options;
 pub(crate) use policy::Refused;

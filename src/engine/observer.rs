@@ -49,6 +49,7 @@ pub(crate) enum Fate {
 pub(crate) enum Integration {
     Timing,
     Metrics,
+    Tower,
     Tracing,
     Inspect,
 }

@@ -254,7 +254,7 @@ impl Shared {
     }
 
     /// The pool's observer of this type, if it has one.
-    #[cfg(feature = "timing")]
+    #[cfg(any(feature = "timing", feature = "tower"))]
     pub(crate) fn observer<T: Observer>(&self) -> Option<&T> {
         let mut observers = self.observers.iter().filter_map(OnceLock::get);
         observers.find_map(|observer| (&**observer as &dyn std::any::Any).downcast_ref())

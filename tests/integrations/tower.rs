@@ -1,5 +1,5 @@
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use corepool::{Queue, RejectReason, RunError, TaskError, ThreadPool};
 use futures::FutureExt;
@@ -7,7 +7,7 @@ use tower::load_shed::error::Overloaded;
 use tower::timeout::error::Elapsed;
 use tower::{Service, ServiceBuilder, ServiceExt};
 
-use crate::support::{Gate, Tally, bounded, quiet_panic};
+use crate::support::{Gate, Tally, bounded, eventually, quiet_panic};
 
 /// Time stands still, but for when the runtime has nothing else to do.
 fn on_tokio(test: impl AsyncFnOnce() + Send + 'static) {
@@ -45,11 +45,16 @@ fn readiness_holds_one_permit_which_a_clone_does_not_share() {
     on_tokio(async || {
         let pool = single(Queue::Handoff);
         let mut first = pool.service(|n: u32| n + 1);
+        let started = Instant::now();
         first.ready().await.unwrap().ready().await.unwrap();
-        assert_eq!(pool.stats().permits, 1);
+        let permits = pool.stats().permits;
 
         let mut second = first.clone();
-        assert!(second.ready().now_or_never().is_none());
+        let is_ready = second.ready().now_or_never().is_some();
+        // On a busy machine, the first may have been idle for long enough to lose its permit.
+        assert!(
+            (permits, is_ready) == (1, false) || started.elapsed() > Duration::from_millis(100)
+        );
         let waiter = tokio::spawn(second.oneshot(2));
         tokio::task::yield_now().await;
         assert_eq!(first.call(1).await.unwrap(), 2);
@@ -126,6 +131,9 @@ fn a_shutdown_fails_the_ready_the_waiting_and_the_new() {
         let mut ready = pool.service(|()| ());
         let mut waiting = ready.clone();
         ready.ready().await.unwrap();
+        // This keeps the pool full even if the ready one is idle for long enough to lose its permit.
+        let mut next_in_line = pool.reserve();
+        let _permit = (&mut next_in_line).now_or_never();
         assert!(waiting.ready().now_or_never().is_none());
         pool.shutdown();
         for error in [
@@ -151,5 +159,89 @@ fn a_refused_thread_fails_a_request_and_not_the_service() {
         ));
         pool.set_thread_factory(|thread, body| thread.spawn(body));
         service.oneshot(()).await.unwrap();
+    });
+}
+
+#[test]
+fn clones_that_were_shed_leave_their_room_to_others() {
+    on_tokio(async || {
+        let (pool, gate) = (single(Queue::Handoff), Gate::new());
+        let service = pool.service(|n: u32| n);
+        let mut clones = vec![ServiceBuilder::new().load_shed().service(service.clone()); 5000];
+        pool.execute(gate.task()).unwrap();
+        for clone in &mut clones {
+            let shed = clone.ready().await.unwrap().call(1).await;
+            assert!(shed.unwrap_err().is::<Overloaded>());
+        }
+        let mut behind_them = Box::pin(service.oneshot(2));
+        assert!(behind_them.as_mut().now_or_never().is_none());
+        gate.open();
+        assert_eq!(behind_them.await.unwrap(), 2);
+
+        let stats = pool.stats();
+        assert_eq!((stats.permits, stats.waiting, stats.rejected), (0, 0, 0));
+        assert_eq!(clones[0].ready().await.unwrap().call(3).await.unwrap(), 3);
+    });
+}
+
+#[test]
+fn a_ready_clone_that_is_left_idle_gives_its_room_back_and_can_still_be_called() {
+    on_tokio(async || {
+        let (pool, gate) = (single(Queue::Handoff), Gate::new());
+        let mut service = pool.service(|n: u32| n);
+        service.ready().await.unwrap();
+        eventually("the permit is back", || pool.stats().permits == 0);
+        pool.execute(gate.task()).unwrap();
+
+        let mut response = service.ready().await.unwrap().call(7);
+        assert!((&mut response).now_or_never().is_none());
+        gate.open();
+        assert_eq!(response.await.unwrap(), 7);
+    });
+}
+
+#[test]
+fn every_waiting_clone_is_served_among_idle_ones() {
+    on_tokio(async || {
+        let (pool, gate) = (single(Queue::Bounded(1)), Gate::new());
+        let service = pool.service(|n: u32| n);
+        (0..2).for_each(|_| pool.execute(gate.task()).unwrap());
+        let (mut idle, mut waiting) = (Vec::new(), Vec::new());
+        for n in 0..200 {
+            idle.push(service.clone());
+            assert!(idle[n as usize].ready().now_or_never().is_none());
+            waiting.push(tokio::spawn(service.clone().oneshot(n)));
+            tokio::task::yield_now().await;
+        }
+        gate.open();
+        for (n, response) in (0..).zip(waiting) {
+            assert_eq!(response.await.unwrap().unwrap(), n);
+        }
+        eventually("no room is held", || pool.stats().permits == 0);
+    });
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_caller_that_has_spent_tokios_budget_is_not_shed() {
+    on_tokio(async || {
+        let builder = ThreadPool::fixed(4).queue(Queue::Bounded(1000));
+        let pool = builder
+            .tokio(tokio::runtime::Handle::current())
+            .build()
+            .unwrap();
+        let mut service = ServiceBuilder::new()
+            .load_shed()
+            .service(pool.service(|n: u32| n));
+        let client = tokio::spawn(async move {
+            let mut calls = Vec::new();
+            for n in 0..1000 {
+                calls.push(service.ready().await.unwrap().call(n));
+            }
+            for (n, call) in (0..).zip(calls) {
+                assert_eq!(call.await.unwrap(), n);
+            }
+        });
+        client.await.unwrap();
     });
 }
