@@ -92,6 +92,10 @@ pub use engine::{RefusedTask, RunningTask, TaskInfo};
 pub use histogram::Histogram;
 #[cfg(feature = "inspect")]
 pub use integrations::inspect::{Inspector, InspectorBuilder};
+// For the command, whose flags spell a duration as a settings file does.
+#[cfg(feature = "serde")]
+#[doc(hidden)]
+pub use integrations::serde::duration::{DurationError, parse as parse_duration};
 #[cfg(feature = "timing")]
 pub use integrations::timing::{Sampling, Timing};
 #[cfg(feature = "tower")]

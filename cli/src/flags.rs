@@ -1,13 +1,10 @@
 //! Parsers for the values of flags. clap puts the flag and the value before each message.
 
-use std::iter;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use corepool::Settings;
-use serde::Deserialize;
-use serde::de::value::{Error, MapDeserializer};
+use corepool::DurationError;
 
 pub const MAX_DURATION: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -53,25 +50,12 @@ pub fn share(text: &str) -> Result<f64, &'static str> {
 
 pub fn duration(text: &str) -> Result<Duration, String> {
     const RANGE: &str = "must be a duration above zero and at most 24h, such as 100ms, 1.5s or 2m";
-    match any_duration(text) {
+    match corepool::parse_duration(text) {
         Ok(duration) if !duration.is_zero() && duration <= MAX_DURATION => Ok(duration),
-        // A setting may be "forever", and a flag may not.
-        Err(cause) if !cause.contains("forever") => Err(cause),
+        // The other causes suggest "forever", which a setting may be and a flag may not.
+        Err(cause @ (DurationError::NoUnit | DurationError::Comma)) => Err(cause.to_string()),
         _ => Err(RANGE.to_owned()),
     }
-}
-
-/// The library's parser of durations is private, so this has it read one as a setting.
-pub fn any_duration(text: &str) -> Result<Duration, String> {
-    let setting = MapDeserializer::<_, Error>::new(iter::once(("keep_alive", text)));
-    let settings = Settings::deserialize(setting).map_err(|error| {
-        let message = error.to_string();
-        let cause = message
-            .rsplit_once(": ")
-            .map_or(&*message, |(_, cause)| cause);
-        cause.to_owned()
-    })?;
-    Ok(settings.keep_alive)
 }
 
 pub fn svg_path(text: &str) -> Result<PathBuf, &'static str> {

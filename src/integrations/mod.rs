@@ -5,7 +5,7 @@ pub(crate) mod inspect;
 #[cfg(feature = "metrics")]
 mod metrics;
 #[cfg(feature = "serde")]
-mod serde;
+pub(crate) mod serde;
 #[cfg(feature = "stream")]
 mod stream;
 #[cfg(feature = "timing")]

@@ -8,7 +8,6 @@ use corepool::Queue;
 use super::entry::{Entry, canonical};
 use super::placeholders;
 use super::pool::{self, PoolInFile};
-use crate::flags;
 use crate::output::{list, quote, time};
 
 const EXECUTOR: &str = "spring.task.execution";
@@ -109,7 +108,7 @@ fn as_spring_reads(name: &str, entry: &Entry, notes: &mut Vec<String>) -> Option
             let exact = match text.parse() {
                 Ok(millis) => Duration::from_millis(millis),
                 // If it is no duration, the library will say why.
-                Err(_) => flags::any_duration(text).ok()?,
+                Err(_) => corepool::parse_duration(text).ok()?,
             };
             let seconds = exact.as_secs();
             if exact.subsec_nanos() > 0 {

@@ -3,7 +3,7 @@
 //! The impls are written by hand. Derived ones could not match keys loosely, name both spellings
 //! of a repeated key, or read numbers from a source that has only strings.
 
-mod duration;
+pub(crate) mod duration;
 mod excerpt;
 mod read;
 mod scalar;

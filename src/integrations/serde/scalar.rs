@@ -70,7 +70,7 @@ impl<'a> Scalar<'a> {
     }
 
     pub(super) fn duration(self) -> Result<Duration, Cause> {
-        Ok(duration::parse(&self.token())?)
+        duration::parse(&self.token()).map_err(|error| error.to_string().into())
     }
 
     pub(super) fn seconds(self) -> Result<Duration, Cause> {
