@@ -22,7 +22,8 @@
 //! |---|---|
 //! | build a pool | [`ThreadPool::builder`], [`Settings`] |
 //! | submit | [`Executor::execute`], [`Executor::submit`], [`Executor::task`] |
-//! | call it from async code | [`Executor::run`], or await a [`TaskHandle`] |
+//! | call it from async code | [`Executor::spawn`], [`Executor::run`] |
+//! | get results as they come | [`TaskHandle::on_complete`], [`Executor::stream`] |
 //! | wait for room | [`Executor::reserve`], [`Permit`] |
 //! | run many tasks | [`Executor::map`], [`Executor::invoke_all`], [`TaskSet`] |
 //! | borrow from the stack | [`Executor::scope`] |
@@ -49,7 +50,7 @@
 //! | `tracing` | `Builder::tracing`: the submitter's span in each task, and logs |
 //! | `inspect` | `Inspector`: a Unix socket through which `corepool top` sees and changes live pools |
 //! | `tower` | `Executor::service`: a `Service` whose readiness is room in the pool |
-//! | `stream` | `TaskSet::into_stream`: a set's results as a `Stream` |
+//! | `stream` | A [`TaskStream`] is a `Stream`, and `TaskSet::into_stream` gives one |
 //! | `tokio` | `Builder::tokio`: a tokio runtime's context on the workers |
 //! | `inspect` | A local socket, through which the `corepool` command sees and changes a live pool |
 
@@ -86,7 +87,7 @@ pub use api::{
     Builder, Executor, Permit, Rejected, Reserve, Run, RunError, ShutdownReport, TaskBuilder,
     Terminated, ThreadPool, WorkerLocal,
 };
-pub use batch::{BatchError, Map, TaskSet, TryMap};
+pub use batch::{BatchError, Map, StreamSender, TaskSet, TaskStream, TryMap};
 pub use engine::{RefusedTask, RunningTask, TaskInfo};
 #[cfg(feature = "timing")]
 pub use histogram::Histogram;

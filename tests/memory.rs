@@ -452,3 +452,22 @@ fn cancelled_timers_give_their_memory_back() {
         assert!(meter.live() - before < SPARE);
     });
 }
+
+#[test]
+fn a_million_rows_reach_a_slow_reader_in_constant_memory() {
+    const ROWS: usize = 1_000_000;
+    let (pool, meter) = metered(ThreadPool::single());
+    let growth = meter.growth_in(|| {
+        let rows = pool.stream(256, |out| (0..ROWS).try_for_each(|n| out.send(Box::new(n))));
+        let mut read = 0;
+        for row in rows {
+            assert_eq!(*row.unwrap(), read);
+            read += 1;
+            if read % 20_000 == 0 {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+        assert_eq!(read, ROWS);
+    });
+    assert!(growth < SPARE, "{growth} bytes");
+}

@@ -58,7 +58,8 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As [`execute`](Self::execute).
+    /// If the pool is shut down, if it is full and its policy is `Abort`, or if it needs a thread
+    /// and cannot start one. The error holds the closure.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::fixed(2).build()?;
@@ -126,7 +127,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As `run`, and if the pool is full.
+    /// If the pool is full or refuses the task for another reason, or the task gives no result.
     ///
     /// ```
     /// use corepool::{Queue, RejectReason, RunError, ThreadPool};

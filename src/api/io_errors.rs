@@ -23,6 +23,7 @@ fn kind_of_failure(error: &TaskError) -> ErrorKind {
         TaskError::Expired | TaskError::TimedOut => ErrorKind::TimedOut,
         TaskError::Discarded => ErrorKind::ResourceBusy,
         TaskError::WouldDeadlock => ErrorKind::Deadlock,
+        TaskError::Rejected(reason) => kind_of_refusal(*reason),
         _ => ErrorKind::Other,
     }
 }

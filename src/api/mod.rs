@@ -12,6 +12,7 @@ mod rejected;
 mod reserve;
 mod retry;
 mod run;
+mod spawn;
 mod submit;
 mod task_builder;
 mod thread_pool;

@@ -11,7 +11,7 @@ use super::rejected::Rejected;
 use super::submit::new_task;
 use crate::engine::{self, Submitted, WhenFull};
 use crate::reason::RejectReason;
-use crate::task::{Abandon, Canceller, Header, Meta, TaskError, TaskHandle, TaskRef};
+use crate::task::{Abandon, Canceller, Meta, TaskError, TaskHandle, TaskRef};
 
 /// Why work that was given to the pool has no result.
 ///
@@ -31,13 +31,6 @@ pub enum RunError {
     Rejected(RejectReason),
     /// The pool accepted it, or let it wait for room, and it gave no result.
     Task(TaskError),
-}
-
-impl RunError {
-    /// A handle shows a refusal as `Stopped`. This tells the two apart.
-    pub(crate) fn of(task: &Header, error: TaskError) -> Self {
-        task.refusal().map_or(Self::Task(error), Self::Rejected)
-    }
 }
 
 impl fmt::Display for RunError {
@@ -65,7 +58,10 @@ impl<F> From<Rejected<F>> for RunError {
 
 impl From<TaskError> for RunError {
     fn from(error: TaskError) -> Self {
-        Self::Task(error)
+        match error {
+            TaskError::Rejected(reason) => Self::Rejected(reason),
+            error => Self::Task(error),
+        }
     }
 }
 
@@ -159,7 +155,7 @@ impl<T> Future for Run<T> {
                 unsent.send();
             }
             let result = ready!(self.handle.poll_result(cx.waker()));
-            Poll::Ready(result.map_err(|error| RunError::of(self.handle.header(), error)))
+            Poll::Ready(result.map_err(RunError::from))
         })
     }
 }

@@ -56,7 +56,9 @@ impl<Item> Items<Item> {
 /// The same error again, for another item of a task that failed as a whole.
 pub(super) fn repeat(error: &RunError) -> RunError {
     RunError::Task(match error {
-        RunError::Rejected(reason) => return RunError::Rejected(*reason),
+        RunError::Rejected(reason) | RunError::Task(TaskError::Rejected(reason)) => {
+            return RunError::Rejected(*reason);
+        }
         RunError::Task(TaskError::Cancelled) => TaskError::Cancelled,
         RunError::Task(TaskError::Discarded) => TaskError::Discarded,
         RunError::Task(TaskError::Expired) => TaskError::Expired,

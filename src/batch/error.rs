@@ -6,7 +6,8 @@ use std::{fmt, io};
 
 use crate::api::RunError;
 
-/// Why [`invoke_any`](crate::Executor::invoke_any) or a [`TryMap`](crate::TryMap) has no value.
+/// Why [`invoke_any`](crate::Executor::invoke_any), a [`TryMap`](crate::TryMap) or a
+/// [`TaskStream`](crate::TaskStream) has no value.
 ///
 /// ```
 /// use corepool::{BatchError, ThreadPool};

@@ -21,10 +21,7 @@ impl<T> Member<'_, T> {
     #[inline]
     pub(super) fn join(self) -> Result<T, RunError> {
         match self {
-            Self::Owned(mut handle) => {
-                let result = handle.join_as(Help::Always);
-                result.map_err(|error| RunError::of(handle.header(), error))
-            }
+            Self::Owned(mut handle) => Ok(handle.join_as(Help::Always)?),
             Self::Scoped(handle) => handle.join(),
         }
     }

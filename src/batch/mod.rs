@@ -1,5 +1,7 @@
-//! Many tasks at once. A batch waits for room whatever the policy, and its tasks are never evicted.
+//! Many tasks at once, and many results of one task. A batch waits for room whatever the policy,
+//! and its tasks are never evicted.
 
+mod channel;
 mod chunk;
 mod error;
 mod flight;
@@ -10,9 +12,11 @@ mod mapping;
 mod member;
 mod race;
 mod task_set;
+mod task_stream;
 mod try_map;
 
 pub use error::BatchError;
 pub use map::Map;
 pub use task_set::TaskSet;
+pub use task_stream::{StreamSender, TaskStream};
 pub use try_map::TryMap;

@@ -9,7 +9,7 @@ use std::{fmt, io};
 use super::activity::RunningTask;
 use crate::reason::RejectReason;
 use crate::sync::thread::{self, JoinHandle};
-use crate::task::{Arena, Call, Job, Meta, Panic, Wrapper};
+use crate::task::{Arena, Call, Job, Meta, Panic, Report, TaskRun, Wrapper, contain};
 
 pub(crate) type Factory = Arc<
     dyn Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync,
@@ -75,6 +75,29 @@ impl Hooks {
             Some(context) => context(&mut call),
             None => call(),
         }
+    }
+
+    /// The same context, for a callback that may not run on a worker.
+    pub(super) fn context_wrapper(&self, arena: &Arc<Arena>) -> Option<Wrapper> {
+        let context = self.context.clone()?;
+        Some(Wrapper::wrapper(Some(arena), move |run: TaskRun<'_>| {
+            let mut run = Some(run);
+            context(&mut || _ = run.take().map(TaskRun::run));
+        }))
+    }
+
+    /// Runs the decorators' captures on this thread.
+    #[inline]
+    pub(super) fn capture(
+        &self,
+        arena: Option<&Arc<Arena>>,
+        meta: &Meta,
+        submitted: Submitted,
+        report: &dyn Report,
+    ) -> impl Iterator<Item = Wrapper> {
+        let decorators = self.decorators.iter();
+        decorators
+            .filter_map(move |each| contain(report, || (each.capture)(arena, meta, submitted))?)
     }
 
     #[inline]

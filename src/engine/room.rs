@@ -135,8 +135,9 @@ pub(super) fn join_line(
 ) -> Result<Option<Ticket>, RejectReason> {
     let shared = pool.shared();
     let meta = task.as_ref().map_or(Meta::of(Kind::Plain), Request::meta);
-    // A thread that leaves a batch's task in line goes on, and may run it when it comes to wait.
-    let waits = caller.is_some() || meta.kind == Kind::Plain;
+    // A thread that spawns a task into the line goes on, and may run it when it comes to wait.
+    let header = task.as_ref().and_then(|task| task.work.header());
+    let waits = caller.is_some() || header.is_some_and(|task| !task.outlives_handle());
     let is_own_key =
         |key| shared.is_own_task() && is_within(|own| own.meta().key.as_ref() == Some(key));
     if waits

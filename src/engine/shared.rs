@@ -20,8 +20,8 @@ use crate::stats::{Counters, DropCause};
 use crate::sync::thread::JoinHandle;
 use crate::sync::{Budget, Clock, Contention, Mutex, os};
 use crate::task::{
-    Arena, Body, Extras, FailedRun, Meta, Panic, PoolId, PoolRef, Pooled, Report, Setup, Stamp,
-    StopSignal, TaskHandle, TaskRef, contain,
+    Arena, Body, Decorate, Extras, FailedRun, Kind, Meta, Panic, PoolId, PoolRef, Pooled, Report,
+    Setup, Stamp, StopSignal, TaskHandle, TaskRef, Wrappers, contain,
 };
 
 /// What else the thread that releases the main lock has to do, and so which effects it may take on.
@@ -231,9 +231,7 @@ impl Shared {
         submitted: Submitted,
         caller: &'static Location<'static>,
     ) -> Pooled<Extras> {
-        let decorators = self.hooks.decorators.iter();
-        let wrappers = decorators
-            .filter_map(|each| contain(self, || (each.capture)(arena, meta, submitted)).flatten());
+        let wrappers = self.hooks.capture(arena, meta, submitted, self);
         let (wrappers, location) = (wrappers.collect(), meta.location.or(Some(caller)));
         Pooled::new(arena, || {
             Extras::new(
@@ -311,6 +309,15 @@ fn copy_of(error: &io::Error) -> io::Error {
     error
         .raw_os_error()
         .map_or_else(described, io::Error::from_raw_os_error)
+}
+
+impl Decorate for Shared {
+    fn capture_context(&self) -> Wrappers {
+        let (arena, meta) = (Some(&self.arena), Meta::of(Kind::Plain));
+        let decorators = self.hooks.capture(arena, meta, Submitted::Now, self);
+        let runtime = self.hooks.context_wrapper(&self.arena);
+        runtime.into_iter().chain(decorators).collect()
+    }
 }
 
 impl Report for Shared {

@@ -1,4 +1,4 @@
-//! A task set as a `Stream`.
+//! A task's items, and a task set's results, as a `Stream`.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -6,7 +6,21 @@ use std::task::{Context, Poll};
 use futures_core::{FusedStream, Stream};
 
 use crate::api::RunError;
-use crate::batch::TaskSet;
+use crate::batch::{BatchError, TaskSet, TaskStream};
+
+impl<T, E> Stream for TaskStream<T, E> {
+    type Item = Result<T, BatchError<E>>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll_item(cx)
+    }
+}
+
+impl<T, E> FusedStream for TaskStream<T, E> {
+    fn is_terminated(&self) -> bool {
+        self.has_ended()
+    }
+}
 
 impl<T> TaskSet<T> {
     /// The results as a [`Stream`], in the order in which they finish. Dropping it cancels the rest.

@@ -16,6 +16,7 @@ mod keys;
 mod locals;
 mod memory;
 mod props;
+mod results;
 mod rig;
 mod room;
 mod scope;

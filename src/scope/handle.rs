@@ -45,7 +45,7 @@ impl<T> ScopedHandle<'_, T> {
     pub fn join(mut self) -> Result<T, RunError> {
         self.handle.join_as(Help::Always).map_err(|error| {
             self.handle.header().mark(Mark::Joined);
-            let error = RunError::of(self.handle.header(), error);
+            let error = RunError::from(error);
             if matches!(error, RunError::Task(TaskError::Stopped)) {
                 self.roster.fail(TaskError::Stopped.into());
             }

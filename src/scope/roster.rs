@@ -68,7 +68,7 @@ impl Roster {
             Some(TaskError::Cancelled | TaskError::Interrupted) | None => {}
             // A join that gave `WouldDeadlock` left the task to run, so this can still be a panic.
             Some(error) if is_seen => self.dismiss(Some(error.into())),
-            Some(error) => self.fail(RunError::of(task, error)),
+            Some(error) => self.fail(error.into()),
         }
     }
 

@@ -451,9 +451,18 @@ impl Claimed {
     fn settle_unrun(self, cause: DropCause, report: &dyn Report, dropped: impl FnOnce()) {
         // SAFETY: C2.
         unsafe { self.0.0.clear(report) };
-        dropped();
-        if let Some(before) = self.change(Phase::Running, cause.into()) {
-            self.notify(before, report);
+        let settle = || {
+            if let Some(before) = self.change(Phase::Running, cause.into()) {
+                self.notify(before, report);
+            }
+        };
+        // A callback is user code, so the task keeps its worker for that.
+        if self.state().has(Mark::HasCallback) {
+            settle();
+            dropped();
+        } else {
+            dropped();
+            settle();
         }
         self.release(report);
     }
@@ -483,10 +492,11 @@ impl Claimed {
 pub(crate) struct Finished(TaskRef);
 
 impl Finished {
-    /// Whether a handle waits for the result. That may change at any moment.
+    /// Whether a handle waits for the result. That may change at any moment. If none does, then
+    /// [`publish`](Self::publish) runs user code: the result's destructor, or a callback.
     #[inline]
     pub(crate) fn is_wanted(&self) -> bool {
-        self.0.is_wanted(self.0.state())
+        self.0.can_finish_quietly(self.0.state())
     }
 
     /// Gives the result to the handle, and runs no user code. Fails if no handle wants it.
@@ -498,7 +508,7 @@ impl Finished {
         }
     }
 
-    /// Gives the result to the handle, or drops it.
+    /// Gives the result to the handle or its callback, or drops it.
     #[inline]
     pub(crate) fn publish(self, report: &dyn Report) {
         let before = self.0.change(Phase::Running, Phase::Finished);
@@ -566,7 +576,7 @@ impl<T> Receiver<T> {
     pub(super) fn take(&mut self) -> Option<Result<T, TaskError>> {
         let state = self.header().state();
         if state.phase() != Phase::Finished {
-            return failure(state).map(Err);
+            return failure(self.header(), state).map(Err);
         }
         // SAFETY: C4.
         Some(match unsafe { self.0.take() } {
@@ -593,7 +603,7 @@ impl<T> Receiver<T> {
 
 /// Why a task that is settled, but not `Finished`, has no result.
 #[inline]
-fn failure(state: StateWord) -> Option<TaskError> {
+fn failure(task: &Header, state: StateWord) -> Option<TaskError> {
     Some(match state.phase() {
         Phase::Interrupted => TaskError::Interrupted,
         Phase::TimedOut => TaskError::TimedOut,
@@ -601,7 +611,9 @@ fn failure(state: StateWord) -> Option<TaskError> {
         Phase::Cancelled => TaskError::Cancelled,
         Phase::Discarded => TaskError::Discarded,
         Phase::Expired => TaskError::Expired,
-        Phase::Stopped => TaskError::Stopped,
+        Phase::Stopped => task
+            .refusal()
+            .map_or(TaskError::Stopped, TaskError::Rejected),
         _ => return None,
     })
 }
@@ -659,7 +671,7 @@ impl Borrower {
     /// It must be released, and no other thread may be using its receiver.
     pub(crate) unsafe fn take(&self, report: &dyn Report) -> Option<TaskError> {
         // SAFETY: C6, by this method's contract.
-        failure(self.state())
+        failure(self, self.state())
             .or_else(|| unsafe { self.0.0.take_panic(report) }.map(TaskError::Panicked))
     }
 }

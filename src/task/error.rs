@@ -4,6 +4,7 @@ use std::error::Error;
 use std::fmt;
 
 use super::panic::Panic;
+use crate::reason::RejectReason;
 
 /// Why a task gave no result.
 ///
@@ -37,12 +38,16 @@ pub enum TaskError {
     /// If it waits for its key or its group, it still runs in its turn. If no stack had room to run
     /// it, it is cancelled, so that an endless recursion ends.
     WouldDeadlock,
+    /// The pool refused a task that already had its handle, as one of
+    /// [`spawn`](crate::Executor::spawn) has.
+    Rejected(RejectReason),
 }
 
 impl fmt::Display for TaskError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Panicked(panic) => return write!(f, "the task panicked: {panic}"),
+            Self::Rejected(reason) => return write!(f, "task rejected: {reason}"),
             Self::Cancelled => "the task was cancelled before it started",
             Self::Interrupted => "the task was interrupted",
             Self::Discarded => "the task was discarded by the pool's rejection policy",

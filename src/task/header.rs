@@ -170,6 +170,12 @@ impl Header {
         }
     }
 
+    /// Whether the task runs even if its handle is dropped.
+    #[inline]
+    pub(crate) fn outlives_handle(&self) -> bool {
+        self.abandon() == Abandon::Detach
+    }
+
     #[inline]
     pub(super) fn set_abandon(&self, abandon: Abandon) {
         self.abandon.store(abandon as u8, Relaxed);
@@ -223,7 +229,7 @@ impl Header {
     }
 
     /// Why the pool turned the task away after it had waited for room.
-    pub(crate) fn refusal(&self) -> Option<RejectReason> {
+    pub(super) fn refusal(&self) -> Option<RejectReason> {
         self.watchers.lock().others()?.refusal
     }
 
@@ -253,6 +259,12 @@ impl Header {
         !state.has(Mark::Detached) || self.kind == Kind::Scoped
     }
 
+    /// Whether the result can show with no user code to run, and so under the pool's locks.
+    #[inline]
+    pub(super) fn can_finish_quietly(&self, state: StateWord) -> bool {
+        self.is_wanted(state) && !state.has(Mark::HasCallback)
+    }
+
     /// Tells a scope that its task, which is not `Finished`, borrows nothing any more.
     pub(super) fn release(&self, report: &dyn Report) {
         if self.kind == Kind::Scoped {
@@ -261,10 +273,11 @@ impl Header {
         }
     }
 
-    /// Goes from `Running` to `Finished`, unless the handle is gone. Gives the state before.
+    /// Goes from `Running` to `Finished`, unless that takes user code. Gives the state before.
     #[inline]
     pub(super) fn finish_if_wanted(&self) -> Option<StateWord> {
-        let is_wanted = |seen: StateWord| seen.phase() == Phase::Running && self.is_wanted(seen);
+        let is_wanted =
+            |seen: StateWord| seen.phase() == Phase::Running && self.can_finish_quietly(seen);
         self.change_if(is_wanted, self.state(), Phase::Finished)
     }
 
@@ -362,7 +375,7 @@ impl Header {
 
     fn notify_watchers(&self, report: &dyn Report) {
         let mut watchers = self.watchers.lock();
-        let handle = watchers.replace_handle(None);
+        let mut handle = watchers.replace_handle(None);
         let others = watchers.others();
         let others = others.map(|all| {
             (
@@ -372,6 +385,8 @@ impl Header {
         });
         drop(watchers);
 
+        // A callback may take any time, so it must not hold up the interrupt.
+        let callback = handle.take_if(|_| self.state().has(Mark::HasCallback));
         contain(report, || handle.map(Waker::wake));
         if let Some((threads, on_interrupt)) = others {
             threads.into_iter().for_each(Waker::wake);
@@ -379,5 +394,6 @@ impl Header {
                 on_interrupt.fire(report);
             }
         }
+        contain(report, || callback.map(Waker::wake));
     }
 }

@@ -76,6 +76,8 @@ pub(crate) enum Mark {
     Joined = 1 << 10,
     /// A later task waits for its key.
     Followed = 1 << 11,
+    /// Its handle's waker calls the user's callback, which may take any time.
+    HasCallback = 1 << 12,
 }
 
 /// A [`Phase`] and the [`Mark`]s.

@@ -11,6 +11,7 @@ use super::panic::Panic;
 use super::report::Report;
 use super::role::PoolId;
 use super::stamp::Stamp;
+use super::wrappers::Decorate;
 use crate::stats::DropCause;
 use crate::sync::{Budget, Signal, Spinner, local, os};
 
@@ -31,7 +32,7 @@ pub(crate) enum Help {
     LastResort,
 }
 
-pub(crate) trait Scheduler: Report + Send + Sync {
+pub(crate) trait Scheduler: Decorate + Report + Send + Sync {
     /// Cancels a task that waits in the pool, and frees its place. `None` if it has moved on.
     fn withdraw(&self, task: &TaskRef) -> Option<Aborted>;
 

@@ -6,6 +6,12 @@ use super::report::{Report, contain};
 
 pub(crate) type Wrapper = Pooled<dyn Wrap>;
 
+/// A pool that can carry the calling thread's context to another thread.
+pub(crate) trait Decorate {
+    /// For user code that is not a task, and that any thread may run.
+    fn capture_context(&self) -> Wrappers;
+}
+
 /// The first one is outermost. It has a place of its own, so that one decorator allocates nothing.
 #[derive(Default)]
 pub(crate) struct Wrappers {

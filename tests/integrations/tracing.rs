@@ -287,3 +287,15 @@ fn a_failed_run_of_a_series_is_counted_and_logged() {
         }
     });
 }
+
+#[test]
+fn a_callback_runs_in_the_span_in_which_it_was_attached() {
+    let lines = logged(|| {
+        let pool = traced().build().unwrap();
+        pool.pause();
+        let task = info_span!("a").in_scope(|| pool.spawn(|| info!("task")));
+        info_span!("b").in_scope(|| task.on_complete(|_| info!("callback")));
+        pool.resume();
+    });
+    assert_eq!(lines, ["INFO a: task", "INFO b: callback"]);
+}

@@ -10,6 +10,7 @@ mod support;
 
 mod cancelling;
 mod chunks;
+mod completion;
 mod draining;
 mod dropping;
 mod errors;
@@ -19,8 +20,10 @@ mod pausing;
 mod series;
 mod shapes;
 mod slow_tasks;
+mod spawning;
 #[cfg(feature = "stream")]
 mod stream;
+mod task_streams;
 mod time_outs;
 #[cfg(feature = "tokio")]
 mod with_tokio;

@@ -160,3 +160,12 @@ fn blocking_calls_work_in_a_task_whose_budget_is_spent() {
         });
     });
 }
+
+#[test]
+fn a_callback_has_the_context_on_whichever_thread_it_runs() {
+    let (runtime, seen) = (runtime(), Log::new());
+    let (pool, _gate) = busy(ThreadPool::single().tokio(runtime.handle().clone()));
+    let (late, look) = (pool.task().max_queue_wait(MOMENT), seen.probe(has_context));
+    late.spawn(|| ()).on_complete(move |_| look());
+    eventually("it has expired", || seen.get() == [true]);
+}
