@@ -15,6 +15,7 @@ mod support;
 mod freeing;
 mod groups;
 mod joins;
+mod names;
 mod order;
 mod retries;
 mod rig;
