@@ -12,7 +12,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use corepool::{Builder, Policy, Queue, ThreadPool};
+use corepool::{Builder, OnDrop, Policy, Queue, ThreadPool};
 use futures::FutureExt;
 use support::{Gate, bounded, eventually};
 
@@ -256,6 +256,156 @@ fn a_handle_that_is_kept_pins_one_block_at_most() {
         });
         drop(kept);
         eventually("they come back too", || meter.live() - before < SPARE);
+    });
+}
+
+const HOUR: Duration = Duration::from_secs(3600);
+/// How many tasks wait in the tests below, and how many come and go for each of them.
+const WAITING: isize = 1000;
+const PASSING: usize = 50;
+
+fn request() -> impl FnOnce() + Send {
+    let bytes = [1_u8; 64];
+    move || _ = black_box(bytes)
+}
+
+#[track_caller]
+fn assert_each_waits_in_under_1_kib(meter: &Meter, before: isize) {
+    std::thread::sleep(Duration::from_millis(1500));
+    eventually("each task that waits costs under 1 KiB", || {
+        meter.live() - before < WAITING << 10
+    });
+}
+
+/// The pool is paused while the tasks come, so it cannot learn from the first what the rest will do.
+fn overtake_in_a_burst(builder: Builder, wait: fn(&ThreadPool), pass: fn(&ThreadPool)) {
+    let (pool, meter) = metered(builder.on_drop(OnDrop::Stop));
+    let (gate, before) = (Gate::new(), meter.live());
+    let holder = pool.task().key("busy").group("busy");
+    holder.execute(gate.task()).unwrap();
+    gate.await_arrivals(1);
+    pool.pause();
+    for _ in 0..WAITING {
+        wait(&pool);
+        (0..PASSING).for_each(|_| pass(&pool));
+    }
+    pool.resume();
+    eventually("the others have run", || {
+        pool.stats().completed == WAITING as u64 * PASSING as u64
+    });
+    assert_each_waits_in_under_1_kib(meter, before);
+}
+
+#[test]
+fn a_task_that_waits_for_its_key_costs_under_1_kib() {
+    fn with_context() -> impl FnMut(corepool::TaskRun<'_>) + Send {
+        let context = [1_u8; 64];
+        move |task| {
+            black_box(context);
+            task.run();
+        }
+    }
+    bounded(|| {
+        overtake_in_a_burst(
+            ThreadPool::fixed(2).decorator(with_context),
+            |pool| pool.task().key("busy").execute(request()).unwrap(),
+            |pool| pool.task().key("free").execute(request()).unwrap(),
+        );
+    });
+}
+
+#[test]
+fn a_task_that_waits_for_its_group_costs_under_1_kib() {
+    bounded(|| {
+        overtake_in_a_burst(
+            ThreadPool::fixed(2).max_running_per_group(1),
+            |pool| pool.task().group("busy").execute(request()).unwrap(),
+            |pool| pool.execute(request()).unwrap(),
+        );
+    });
+}
+
+#[test]
+fn a_resting_retry_costs_under_1_kib() {
+    fn retry(pool: &ThreadPool, result: Result<(), ()>) {
+        let bytes = [1_u8; 63];
+        let attempt = move || black_box((bytes, result)).1;
+        drop(pool.task().submit_retrying([HOUR], attempt).unwrap());
+    }
+    bounded(|| {
+        overtake_in_a_burst(
+            ThreadPool::fixed(2),
+            |pool| retry(pool, Err(())),
+            |pool| retry(pool, Ok(())),
+        );
+    });
+}
+
+#[test]
+fn a_backlog_costs_under_1_kib_a_task_whatever_its_thread_sends_to_other_pools() {
+    bounded(|| {
+        let (slow, meter, _gate) = blocked(Queue::Unbounded);
+        let builder = || ThreadPool::single().on_thread_start(|| METER.set(Some(meter)));
+        let others = [(); 3].map(|()| builder().build().unwrap());
+        others.iter().for_each(|other| other.pause());
+        let before = meter.live();
+        for other in others.iter().cycle().take(WAITING as usize) {
+            slow.execute(request()).unwrap();
+            (0..PASSING).for_each(|_| other.execute(request()).unwrap());
+        }
+        others.iter().for_each(|other| other.resume());
+        drop(others);
+        assert_each_waits_in_under_1_kib(meter, before);
+    });
+}
+
+#[test]
+fn a_backlog_costs_under_1_kib_a_task_among_tasks_that_are_cancelled_or_never_sent() {
+    bounded(|| {
+        let others: [fn(&ThreadPool); 2] = [
+            |pool| assert!(pool.submit(request()).unwrap().cancel()),
+            |pool| drop(pool.run(request())),
+        ];
+        for other in others {
+            let (pool, meter, _gate) = blocked(Queue::Unbounded);
+            let before = meter.live();
+            for _ in 0..WAITING {
+                pool.execute(request()).unwrap();
+                (0..PASSING).for_each(|_| other(&pool));
+            }
+            assert_each_waits_in_under_1_kib(meter, before);
+        }
+    });
+}
+
+#[test]
+fn handles_that_are_kept_from_a_steady_flow_cost_under_1_kib_each() {
+    bounded(|| {
+        let (pool, meter) = metered(ThreadPool::single().queue(Queue::Bounded(64)));
+        let before = meter.live();
+        let _kept = Vec::from_iter((0..WAITING).map(|_| {
+            (0..PASSING).for_each(|_| pool.execute(request()).unwrap());
+            let handle = pool.submit(request()).unwrap();
+            assert!(handle.wait_timeout(HOUR));
+            handle
+        }));
+        assert_each_waits_in_under_1_kib(meter, before);
+    });
+}
+
+#[test]
+fn an_idle_pool_gives_back_blocks_that_are_released_after_its_workers_have_parked() {
+    bounded(|| {
+        let (pool, meter) = metered(ThreadPool::fixed(2));
+        let before = meter.live();
+        // The second round misses the blocks of the first, and so teaches the pool to keep more.
+        for _ in 0..2 {
+            let handles = Vec::from_iter((0..20_000).map(|_| pool.submit(request()).unwrap()));
+            assert!(pool.wait_idle(HOUR));
+            std::thread::sleep(Duration::from_millis(20));
+            drop(handles);
+        }
+        eventually("the blocks come back", || meter.live() - before < SPARE);
     });
 }
 

@@ -216,8 +216,7 @@ impl Shared {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn setup(&self, meta: &Meta, submitted: Submitted) -> Setup<'_> {
-        // A timer may wait for hours, and would pin a block meanwhile.
-        let arena = Some(&self.arena).filter(|_| !meta.kind.is_scheduled());
+        let arena = self.arena.for_task(meta);
         let is_plain = meta.priority == 0 && !self.needs_cell(meta) && self.activities.is_none();
         let caller = Location::caller();
         let extras = (!is_plain).then(|| self.extras(arena, meta, submitted, caller));
@@ -231,6 +230,7 @@ impl Shared {
         submitted: Submitted,
         caller: &'static Location<'static>,
     ) -> Pooled<Extras> {
+        Arena::keep_records_together();
         let wrappers = self.hooks.capture(arena, meta, submitted, self);
         let (wrappers, location) = (wrappers.collect(), meta.location.or(Some(caller)));
         Pooled::new(arena, || {
