@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use corepool::Settings;
 
 use super::downstream::{Downstream, Overload};
 use super::plan::{Arrivals, Plan, TaskTimes, Work};
@@ -82,7 +83,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn scenario(&self) -> Result<Scenario> {
+    pub(super) fn scenario(&self, settings: &Settings) -> Result<Scenario> {
         ensure!(
             self.burst_size.is_none()
                 || matches!(self.arrivals, Arrivals::Bursts | Arrivals::RandomBursts),
@@ -94,8 +95,8 @@ impl Args {
         );
         let traffic = match &self.trace.trace {
             Some(path) => {
-                let trace = trace::read(path, &self.trace, self.task_time)?;
-                Traffic::recorded(trace, self.duration, self.work)
+                let readings = trace::read(path, &self.trace, self.task_time)?;
+                Traffic::recorded(readings, settings, self.duration, self.work)
             }
             None => Traffic::Planned(self.plan()),
         };

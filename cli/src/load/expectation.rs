@@ -51,15 +51,10 @@ pub fn of(settings: &Settings, scenario: &Scenario) -> Result<Expectation, &'sta
             })
         }
         Traffic::Recorded(recording) => {
-            let no_targets = Targets {
-                percentile: at[0],
-                response_seconds: None,
-                wait_seconds: None,
-            };
             let replay = Replay::new(
                 &recording.trace,
                 modelled_pool(settings, scenario)?,
-                no_targets,
+                Targets::NONE,
             );
             Ok(Expectation {
                 prediction: replay.predict(at),

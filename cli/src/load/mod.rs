@@ -30,7 +30,7 @@ pub fn run(args: &Args, format: Format) -> Result<()> {
         settings, notes, ..
     } = settings_file::read_one(&args.file)?;
     // The tasks borrow it, and after Ctrl-C some outlive this call.
-    let scenario = &*Box::leak(Box::new(args.scenario()?));
+    let scenario = &*Box::leak(Box::new(args.scenario(&settings)?));
     if let Some(warning) = memory::check(&settings, scenario)? {
         output::alert("warning", &warning);
     }

@@ -50,7 +50,7 @@ impl<'a> Report<'a> {
                 .map(|note| format!("About the settings: {note}.")),
         );
         if let Traffic::Recorded(recording) = traffic {
-            let warnings = recording.summary.warnings().into_iter();
+            let warnings = recording.warnings.iter();
             notes.extend(warnings.map(|warning| format!("About the trace: {warning}.")));
         }
         let window = traffic.duration().min(run.elapsed).as_secs_f64();

@@ -3,8 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
+use corepool::Settings;
+
+use super::expectation::reachable_threads;
 use super::plan::{Plan, PlannedTask, Work};
-use crate::trace::{Summary, Trace};
+use crate::model::{MAX_THREADS, Places, Pool, Targets};
+use crate::trace::{Chosen, Readings, Summary, Trace};
 
 pub enum Traffic {
     Planned(Plan),
@@ -14,18 +18,32 @@ pub enum Traffic {
 pub struct Recording {
     pub trace: Trace,
     pub summary: Summary,
+    pub warnings: Vec<String>,
     duration: Duration,
     work: Work,
 }
 
 impl Traffic {
-    /// The first `duration` of the trace, or all of it.
-    pub fn recorded(mut trace: Trace, duration: Option<Duration>, work: Work) -> Self {
+    /// The first `duration` of the log, or all of it, in the reading that is worse for this pool.
+    pub fn recorded(
+        mut readings: Readings,
+        settings: &Settings,
+        duration: Option<Duration>,
+        work: Work,
+    ) -> Self {
         if let Some(duration) = duration {
-            trace.truncate(duration);
+            readings.truncate(duration);
         }
+        let pool = Pool {
+            threads: reachable_threads(settings).min(MAX_THREADS as usize) as u32,
+            places: u32::try_from(settings.queue.capacity())
+                .map_or(Places::Unlimited, Places::Limited),
+        };
+        let Chosen { trace, warning } = readings.worse_for(pool, Targets::NONE);
+        let summary = trace.summary();
         Self::Recorded(Box::new(Recording {
-            summary: trace.summary(),
+            warnings: summary.warnings().into_iter().chain(warning).collect(),
+            summary,
             duration: trace.end().min(duration.unwrap_or(Duration::MAX)),
             trace,
             work,

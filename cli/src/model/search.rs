@@ -16,6 +16,12 @@ pub struct Targets {
 }
 
 impl Targets {
+    pub const NONE: Self = Self {
+        percentile: Percentile::USUAL[2],
+        response_seconds: None,
+        wait_seconds: None,
+    };
+
     pub fn are_met_by(&self, model: &Model) -> bool {
         let tail = self.percentile.tail();
         self.response_seconds

@@ -32,10 +32,10 @@ pub fn run(args: &Args, format: Format) -> Result<()> {
         "--toml cannot be used with --json"
     );
     if let Some(path) = &args.trace.trace {
-        let trace = trace::read(path, &args.trace, args.task_time)?;
+        let readings = trace::read(path, &args.trace, args.task_time)?;
         return match args.pool() {
-            None => deliver(&TraceAdvice::new(args, &trace)?, args, format),
-            Some(pool) => deliver(&TraceForecast::new(args, &trace, pool)?, args, format),
+            None => deliver(&TraceAdvice::new(args, &readings)?, args, format),
+            Some(pool) => deliver(&TraceForecast::new(args, readings, pool)?, args, format),
         };
     }
     let (rate, task_time) = args.rate.zip(args.task_time).expect("clap requires both");

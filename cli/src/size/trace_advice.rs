@@ -16,7 +16,7 @@ use super::{text, trace_plot};
 use crate::chart::{BLUE, Chart, GREEN, ORANGE};
 use crate::model::{Goal, MAX_THREADS, Targets};
 use crate::output::{Table, number, percent, time};
-use crate::trace::{self, Replay, Summary, Trace};
+use crate::trace::{Chosen, Readings, Summary, Trace};
 
 const NAMES: [&str; 3] = ["rule of thumb", "formula", "recommended"];
 
@@ -44,10 +44,12 @@ struct Judged {
 }
 
 impl Judged {
-    fn new(mut answer: Answer, trace: &Trace, goal: &Goal) -> Self {
-        let replay = answer
-            .pool()
-            .map(|pool| Replay::new(trace, pool, goal.targets));
+    /// By the reading of the log under which it does worse.
+    fn new(mut answer: Answer, readings: &Readings, goal: &Goal) -> Self {
+        let replay = answer.pool().and_then(|pool| {
+            let replays = readings.replays(pool, goal.targets).into_iter();
+            replays.max_by_key(|replay| (!replay.meets(goal), replay.harm()))
+        });
         let at = goal.targets.percentile.among_usual();
         answer.prediction = replay.as_ref().map(|replay| replay.predict(&at));
         Self {
@@ -58,21 +60,24 @@ impl Judged {
 }
 
 impl<'a> TraceAdvice<'a> {
-    pub fn new(args: &Args, trace: &'a Trace) -> Result<Self> {
-        let (summary, goal) = (trace.summary(), args.goal());
+    pub fn new(args: &Args, readings: &'a Readings) -> Result<Self> {
+        let goal = args.goal();
+        ensure_reachable(&readings.all()[0], goal.targets)?;
+        let ((threads, places), Chosen { trace, warning }) =
+            readings.smallest_pool(&goal).with_context(|| {
+                format!(
+                    "--trace needs more than {MAX_THREADS} threads to meet the goal, which is past \
+                 this command's limit"
+                )
+            })?;
+        let summary = trace.summary();
         let demand = Demand::of_trace(&summary);
         let cpu = CpuDemand::new(args, demand)?;
-        ensure_reachable(trace, goal.targets)?;
-        let (threads, places) = trace::smallest_pool(trace, &goal).with_context(|| {
-            format!(
-                "--trace needs more than {MAX_THREADS} threads to meet the goal, which is past \
-                 this command's limit"
-            )
-        })?;
-        let judge = |answer| Judged::new(answer, trace, &goal);
+        let judge = |answer| Judged::new(answer, readings, &goal);
         let formula = Answer::by_formula(demand, &goal).ok().map(judge);
         let target = args.main_target().unwrap_or_default();
         let mut warnings = summary.warnings();
+        warnings.extend(warning);
         warnings.extend(cpu.as_ref().and_then(CpuDemand::warning));
         Ok(Self {
             tasks: trace,

@@ -14,12 +14,12 @@ use super::report::{self, Report};
 use super::{text, trace_plot};
 use crate::chart::{BLUE, Chart};
 use crate::model::{Pool, Prediction, Targets};
-use crate::trace::{Replay, Summary, Trace};
+use crate::trace::{Chosen, Readings, Replay, Summary, Trace};
 
 #[derive(Serialize)]
-pub struct TraceForecast<'a> {
+pub struct TraceForecast {
     #[serde(skip)]
-    tasks: &'a Trace,
+    tasks: Trace,
     #[serde(skip)]
     pool: Pool,
     #[serde(skip)]
@@ -32,15 +32,16 @@ pub struct TraceForecast<'a> {
     warnings: Vec<String>,
 }
 
-impl<'a> TraceForecast<'a> {
-    pub fn new(args: &Args, trace: &'a Trace, pool: Pool) -> Result<Self> {
+impl TraceForecast {
+    pub fn new(args: &Args, readings: Readings, pool: Pool) -> Result<Self> {
+        let Chosen { trace, warning } = readings.worse_for(pool, args.targets());
         let summary = trace.summary();
         let cpu = CpuDemand::new(args, Demand::of_trace(&summary))?;
-        let replay = Replay::new(trace, pool, args.targets());
+        let replay = Replay::new(&trace, pool, args.targets());
         let mut warnings = summary.warnings();
+        warnings.extend(warning);
         warnings.extend(cpu.as_ref().and_then(CpuDemand::warning));
         Ok(Self {
-            tasks: trace,
             pool,
             targets: args.targets(),
             trace: summary,
@@ -48,11 +49,12 @@ impl<'a> TraceForecast<'a> {
             meets_target: args.main_target().map(|_| replay.meets_targets()),
             cpu_utilisation: cpu.as_ref().map(CpuDemand::utilisation),
             warnings,
+            tasks: trace,
         })
     }
 }
 
-impl Report for TraceForecast<'_> {
+impl Report for TraceForecast {
     fn load(&self) -> String {
         self.trace.to_string()
     }
@@ -67,11 +69,11 @@ impl Report for TraceForecast<'_> {
             colour: BLUE,
             pool: self.pool,
         };
-        trace_plot::chart(self.tasks, &[candidate], self.targets)
+        trace_plot::chart(&self.tasks, &[candidate], self.targets)
     }
 }
 
-impl fmt::Display for TraceForecast<'_> {
+impl fmt::Display for TraceForecast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Load: {}.\n{}", self.trace, self.trace.reading())?;
         text::write_forecast(

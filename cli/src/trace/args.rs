@@ -19,8 +19,8 @@ pub enum Times {
 #[group(skip)]
 #[command(next_help_heading = "Real traffic")]
 pub struct Args {
-    /// A log with a row for each task: its arrival and its duration
-    #[arg(long, value_name = "FILE.csv", conflicts_with = "rate")]
+    /// A log of tasks: CSV, JSON lines, JMeter's or k6's CSV, or nginx's access log, plain or .gz
+    #[arg(long, value_name = "FILE", conflicts_with = "rate")]
     pub trace: Option<PathBuf>,
     /// The header of the times [default: a usual one, such as arrival or timestamp]
     #[arg(long, value_name = "NAME", requires = "trace", conflicts_with = "rate")]
@@ -28,7 +28,7 @@ pub struct Args {
     /// The unit of times that are numbers [default: from the header, or from their size]
     #[arg(long, value_name = "UNIT", requires = "trace", conflicts_with = "rate")]
     pub(super) time_unit: Option<Unit>,
-    /// What the times are [default: arrivals, unless the header says end]
+    /// What the times are [default: as the header or the format says, or else the worse of the two]
     #[arg(long, value_name = "KIND", requires = "trace", conflicts_with = "rate")]
     pub(super) times: Option<Times>,
     /// The header of the durations [default: a usual one, such as duration or elapsed]

@@ -2,35 +2,63 @@
 
 use anyhow::{Result, bail};
 
+use super::args::Times;
+use super::cells::is_nginx_seconds;
 use super::unit::Unit;
 use crate::output::{list, quote};
 
-/// Usual headers, without case, punctuation and unit. An earlier line wins over a later one, and
-/// `*` stands for any start.
-type Names = [&'static str];
+/// Tests for the usual headers. An earlier one wins over a later one.
+pub type Names = [fn(&Column) -> bool];
 
-const ENDS: &str =
-    "end endtime ended endedat finish finishtime finished finishedat completed completedat";
+// These are without case, punctuation and unit.
+const ARRIVAL: &str = "arrival arrivaltime arrivaltimestamp arrived arrivedat submitted submittedat \
+                       submittime enqueued enqueuedat queuedat received receivedat";
+const START: &str = "start starttime starttimestamp startts startdate startdatetime startat started \
+                     startedat begin begintime";
+const END: &str = "end endtime endtimestamp endts enddate enddatetime endat ended endedat finish \
+                   finishtime finished finishedat completed completedat completiontime stop stoptime";
+/// nginx's variables for the time at which it wrote the line.
+const NGINX_TIME: &str = "msec timeiso8601 timelocal";
+/// nginx's and AWS's names for a backend's time, which both give in seconds.
+const UPSTREAM: &str = "upstreamresponsetime targetprocessingtime backendprocessingtime";
+
 pub const TIMES: &Names = &[
-    "arrival arrivaltime arrivaltimestamp arrived arrivedat submitted submittedat submittime \
-     enqueued enqueuedat queuedat received receivedat",
-    "start starttime starttimestamp started startedat begin timestamp ts datetime",
-    "time epoch unixtime created createdat eventtime *timestamp",
-    ENDS,
-    "date t",
+    |column| column.is(ARRIVAL),
+    |column| column.is(START) || column.is("timestamp ts datetime"),
+    |column| {
+        column.is("time epoch unixtime created createdat eventtime")
+            || column.stem.ends_with("timestamp")
+    },
+    |column| column.is(END),
+    |column| column.is("date t"),
+    |column| column.is("msec"),
+    |column| column.is(NGINX_TIME),
+    |column| column.ends_in(START),
 ];
+pub const STARTS: &Names = &[|column| column.is(START), |column| column.ends_in(START)];
+pub const ENDS: &Names = &[|column| column.is(END), |column| column.ends_in(END)];
 pub const DURATIONS: &Names = &[
-    "duration tasktime servicetime runtime exectime executiontime processingtime",
-    "elapsed elapsedtime took timetaken dur *duration",
-    "latency responsetime requesttime *latency",
+    |column| {
+        column.is("duration tasktime servicetime runtime exectime executiontime processingtime")
+    },
+    |column| {
+        column.is("elapsed elapsedtime took timetaken dur") || column.stem.ends_with("duration")
+    },
+    |column| column.is("latency responsetime requesttime") || column.stem.ends_with("latency"),
+    |column| column.is(UPSTREAM),
 ];
 
 pub struct Column {
     pub index: usize,
     pub header: String,
-    /// The unit that the header names.
+    /// The unit of its durations, if the header or the format tells.
     pub unit: Option<Unit>,
-    /// What is left of the header without that.
+    /// What its times are, if the header or the format tells.
+    pub times: Option<Times>,
+    /// Few rows have it, so only a flag can choose it.
+    pub is_rare: bool,
+    /// What is left of the header without the unit, as words and in one piece.
+    words: Vec<String>,
     stem: String,
 }
 
@@ -38,7 +66,7 @@ impl Column {
     pub fn new(index: usize, header: &str) -> Self {
         let mut words = words(header);
         let unit = words.last().and_then(|word| word.parse().ok());
-        if unit.is_some() {
+        if unit.is_some() && words.len() > 1 {
             words.pop();
             words.pop_if(|word| word == "in");
         }
@@ -47,23 +75,65 @@ impl Column {
                 .pop_if(|word| ["utc", "epoch", "unix"].contains(&&**word))
                 .is_some()
         {}
-        Self {
+        let column = Self {
             index,
             header: header.to_owned(),
             unit,
+            times: None,
+            is_rare: false,
             stem: words.concat(),
+            words,
+        };
+        if column.is(ARRIVAL) || column.ends_in(START) {
+            column.holding(Times::Arrivals)
+        } else if column.ends_in(END) || column.is(NGINX_TIME) {
+            column.holding(Times::Ends)
+        } else if column.is(UPSTREAM) {
+            column.in_unit(unit.unwrap_or(Unit::SECOND))
+        } else {
+            column
         }
     }
 
-    pub fn holds_ends(&self) -> bool {
-        self.is_among(ENDS) || self.stem == "endtimestamp"
+    pub fn holding(self, times: Times) -> Self {
+        Self {
+            times: Some(times),
+            ..self
+        }
     }
 
-    fn is_among(&self, names: &str) -> bool {
-        names.split(' ').any(|name| match name.strip_prefix('*') {
-            Some(ending) => self.stem.ends_with(ending),
-            None => self.stem == name,
-        })
+    pub fn in_unit(self, unit: Unit) -> Self {
+        Self {
+            unit: Some(unit),
+            ..self
+        }
+    }
+
+    /// nginx's `$msec` is in seconds, which the size of its numbers shows.
+    pub fn time_unit(&self) -> Option<Unit> {
+        self.unit.filter(|_| !self.is("msec"))
+    }
+
+    /// Many programs log a `request_time`, so it is seconds only if it looks like nginx's.
+    pub fn duration_unit(&self, cell: &str) -> Option<Unit> {
+        let is_nginxs = || self.stem == "requesttime" && is_nginx_seconds(cell);
+        self.unit.or_else(|| is_nginxs().then_some(Unit::SECOND))
+    }
+
+    pub fn is_usual(&self, names: &Names) -> bool {
+        names.iter().any(|test| test(self))
+    }
+
+    /// `names` has spaces between them.
+    pub fn is(&self, names: &str) -> bool {
+        names.split(' ').any(|name| name == self.stem)
+    }
+
+    /// By whole words, so `job_end` ends in `end`, and `backend` does not.
+    fn ends_in(&self, names: &str) -> bool {
+        let endings = (0..self.words.len()).rev().take(3);
+        let mut endings = endings.map(|from| self.words[from..].concat());
+        endings.any(|ending| names.split(' ').any(|name| name == ending))
     }
 }
 
@@ -100,7 +170,7 @@ pub fn matching<'a>(columns: &'a [Column], given: Option<&str>, usual: &Names) -
         }
         None => usual
             .iter()
-            .find_map(|names| all(&|column| column.is_among(names))),
+            .find_map(|test| all(&|column| !column.is_rare && test(column))),
     };
     found.unwrap_or_default()
 }

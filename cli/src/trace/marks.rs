@@ -11,6 +11,8 @@ use crate::output::quote;
 pub enum Field {
     Arrival,
     Length,
+    /// A start or an end, of which only the difference is kept.
+    Bound,
 }
 
 /// Where a number stands.
@@ -42,16 +44,12 @@ pub struct Marks {
 
 impl Marks {
     pub fn new(given: Option<Mark>) -> Self {
-        let mut marks = Self {
+        Self {
             given,
             point: Evidence::default(),
             comma: Evidence::default(),
             has_small_whole_number: false,
-        };
-        if let Some(mark) = given {
-            marks.of(mark).is_decimal = true;
         }
-        marks
     }
 
     fn of(&mut self, mark: Mark) -> &mut Evidence {
@@ -64,8 +62,10 @@ impl Marks {
     /// The number's value, which `correct` may yet change.
     pub fn read(&mut self, number: Number, unit: Unit, cell: Cell<'_>) -> Option<i64> {
         match number.shape {
+            Shape::InDoubt(mark) if self.given == Some(mark) => {}
+            Shape::InDoubt(_) if self.given.is_some() => return number.as_thousands().nanos(unit),
             Shape::Whole => self.has_small_whole_number |= number.whole_digits() <= 3,
-            Shape::Shows(mark) => self.of(mark).is_decimal |= self.given.is_none(),
+            Shape::Shows(mark) => self.of(mark).is_decimal = true,
             Shape::InDoubt(mark) => {
                 let evidence = self.of(mark);
                 evidence
@@ -83,9 +83,9 @@ impl Marks {
     }
 
     /// Gives each number that was in doubt the reading that the whole file supports.
-    pub fn correct(self, separator: u8, tasks: &mut [Task]) -> Result<()> {
+    pub fn correct(self, separator: Option<u8>, tasks: &mut [Task]) -> Result<()> {
         // With no evidence: spreadsheets use semicolons where the comma is the decimal mark.
-        let comma_is_usual = separator == b';';
+        let comma_is_usual = separator == Some(b';');
         let point_is_usual =
             !comma_is_usual || !(self.has_small_whole_number || self.comma.first_doubt.is_some());
         for (this, other, is_usual) in [
@@ -95,15 +95,18 @@ impl Marks {
             let Some((line, text)) = &this.first_doubt else {
                 continue;
             };
+            let can_correct =
+                || (this.if_thousands.iter()).all(|(_, field, _)| !matches!(field, Field::Bound));
             match (this.is_decimal, other.is_decimal) {
                 (true, false) => {}
                 (false, false) if is_usual => {}
-                (false, true) => {
+                (false, true) if can_correct() => {
                     for &(task, field, nanos) in &this.if_thousands {
                         let task = &mut tasks[task as usize];
                         match field {
                             Field::Arrival => task.arrival = nanos,
                             Field::Length => task.length = nanos,
+                            Field::Bound => {}
                         }
                     }
                 }

@@ -1,79 +1,104 @@
-//! From the rows of a log to its tasks.
+//! From the rows of a log, in any format, to its tasks.
 
+use std::borrow::Cow;
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use encoding_rs_io::DecodeReaderBytes;
 
 use super::args::{Args, Times};
 use super::cells::{self, Clock};
-use super::columns::{self, Column, DURATIONS, TIMES};
+use super::clock_change::ClockChange;
+use super::columns::Column;
+use super::formats::{self, Format, Header, Row, Rows};
+use super::input::{BUFFER_BYTES, Text};
+use super::layout::{Layout, Lengths};
 use super::marks::{Cell, Field, Marks};
-use super::rows::{Header, Rows};
-use super::traffic::{Source, Task, Trace};
-use crate::output::{self, list, quote};
+use super::readings::Readings;
+use super::source::Source;
+use super::traffic::Task;
+use super::unit::Unit;
+use crate::output::{self, quote};
 
-const MAX_TASKS: usize = 20_000_000;
+#[derive(Clone, Copy)]
+struct Limits {
+    tasks: usize,
+    /// Rows that are no tasks, one after the other.
+    idle_rows: usize,
+    bytes: u64,
+}
+
+const LIMITS: Limits = Limits {
+    tasks: 20_000_000,
+    idle_rows: 1_000_000,
+    bytes: 16 << 30,
+};
 /// A longer log more likely has one wrong time, which would spoil every rate.
 const MAX_SPAN: Duration = Duration::from_secs(366 * 24 * 60 * 60);
-/// The length of a task whose duration is blank, until the mean is known.
-const BLANK: i64 = -1;
 
 /// `task_time`, if there is one, is every task's length.
-pub fn read(path: &Path, args: &Args, task_time: Option<Duration>) -> Result<Trace> {
+pub fn read(path: &Path, args: &Args, task_time: Option<Duration>) -> Result<Readings> {
     let read = || {
         let file = File::open(path)?;
         let progress = output::progress(
             "reading {bar:30} {bytes}/{total_bytes}",
             file.metadata()?.len(),
         );
-        parse(
-            DecodeReaderBytes::new(progress.wrap_read(file)),
-            args,
-            task_time,
-            MAX_TASKS,
-        )
+        let file = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(file));
+        parse(file, args, task_time, LIMITS)
     };
     read().with_context(|| path.display().to_string())
 }
 
 fn parse(
-    text: impl Read,
+    file: impl BufRead,
     args: &Args,
     task_time: Option<Duration>,
-    max_tasks: usize,
-) -> Result<Trace> {
-    let (header, mut rows) = Rows::open(text, args.time_column.as_deref())?;
-    let mut log =
-        Log::new(&header, args, task_time).with_context(|| format!("line {}", header.line))?;
-    while rows.advance()? {
-        log.add(&rows)
-            .with_context(|| format!("line {}", rows.line))?;
+    limits: Limits,
+) -> Result<Readings> {
+    let text = Text::new(file, limits.bytes)?;
+    let (header, mut rows) = formats::open(text, args.time_column.as_deref())?;
+    let layout =
+        Layout::new(&header, args, task_time).with_context(|| format!("line {}", header.line))?;
+    let mut log = Log::new(&header, layout, args);
+    let mut idle_rows = 0;
+    while let Some(row) = rows.advance()? {
+        let at_line = || format!("line {}", rows.line());
+        if row == Row::Task && !log.is_other_message(&*rows) {
+            log.add(&*rows).with_context(at_line)?;
+            idle_rows = 0;
+        } else {
+            log.other_rows += usize::from(row != Row::Filler);
+            idle_rows += 1;
+        }
         ensure!(
-            log.tasks.len() <= max_tasks,
-            "over {max_tasks} rows, which is the limit; keep the busiest hours"
+            log.tasks.len() <= limits.tasks,
+            "over {} rows, which is the limit; keep the busiest hours",
+            limits.tasks
+        );
+        ensure!(
+            idle_rows <= limits.idle_rows,
+            "{}: over {} rows on end are no tasks, which is the limit",
+            at_line(),
+            limits.idle_rows
         );
     }
     log.finish()
-}
-
-#[derive(Clone, Copy)]
-enum Lengths<'a> {
-    Column(&'a Column),
-    Fixed(Duration),
 }
 
 /// The tasks so far, with times as the log has them.
 struct Log<'a> {
     args: &'a Args,
     header: &'a Header,
-    times: &'a Column,
-    lengths: Lengths<'a>,
+    layout: Layout<'a>,
     marks: Marks,
     tasks: Vec<Task>,
+    other_rows: usize,
+    /// The unit that a flag, the header or the format gave the durations.
+    duration_unit: Option<Unit>,
+    clock_change: ClockChange,
     /// These three come with their lines.
     first_clock: Option<(Clock, u64)>,
     earliest: (i64, u64),
@@ -81,200 +106,236 @@ struct Log<'a> {
 }
 
 impl<'a> Log<'a> {
-    fn new(header: &'a Header, args: &'a Args, task_time: Option<Duration>) -> Result<Self> {
-        let times = columns::matching(&header.columns, args.time_column.as_deref(), TIMES);
-        let times = columns::only(&times, "--time-column")?.expect("the header was found by it");
-        let lengths = match task_time {
-            Some(length) => Lengths::Fixed(length),
-            None => Lengths::Column(duration_column(header, args.duration_column.as_deref())?),
-        };
-        ensure!(
-            !matches!(lengths, Lengths::Column(column) if column.index == times.index),
-            "{} cannot hold both the times and the durations; name the times with --time-column",
-            quote(&times.header)
-        );
-        Ok(Self {
+    fn new(header: &'a Header, layout: Layout<'a>, args: &'a Args) -> Self {
+        Self {
             args,
             header,
-            times,
-            lengths,
+            layout,
             marks: Marks::new(args.decimal_mark),
             tasks: Vec::new(),
+            other_rows: 0,
+            duration_unit: None,
+            clock_change: ClockChange::default(),
             first_clock: None,
             earliest: (i64::MAX, 0),
             latest: (i64::MIN, 0),
-        })
+        }
     }
 
-    fn add(&mut self, row: &Rows<'_>) -> Result<()> {
-        let (line, task) = (row.line, self.tasks.len());
-        let text = |column: &Column| {
-            let text = row.cell(column.index);
-            text.ok_or_else(|| anyhow!("the row ends before the column {}", quote(&column.header)))
-        };
-        let fault = |column: &Column, text: &str, cause: &str| {
-            anyhow!(
-                "{} in the column {} {cause}",
-                quote(text),
-                quote(&column.header)
-            )
-        };
-        ensure!(
-            !row.swallowed_rows(self.header, self.times.index),
-            "a quote is not closed, so the rows after it are lost"
-        );
+    /// A program's log has its other messages among those about tasks.
+    fn is_other_message(&self, row: &dyn Rows) -> bool {
+        self.header.format == Format::JsonLines
+            && row.cell(self.layout.telling_column().index).is_none()
+    }
 
-        let time = text(self.times).and_then(|text| {
-            let cell = Cell {
-                text: &text,
-                line,
-                task,
-                field: Field::Arrival,
-            };
-            cells::time(
-                cell,
-                self.args.time_unit.or(self.times.unit),
-                &mut self.marks,
-            )
-            .map_err(|cause| fault(self.times, &text, cause))
-        });
-        let (arrival, clock) = match time {
-            Ok(time) => time,
-            // Logs that were joined end to end repeat their header.
-            Err(_)
-                if row.is_comment()
-                    || text(self.times).is_ok_and(|text| {
-                        text.trim_start_matches('\u{feff}') == self.times.header
-                    }) =>
-            {
-                return Ok(());
-            }
-            Err(error) => return Err(error),
-        };
-        let (first_clock, first_line) = *self.first_clock.get_or_insert((clock, line));
-        ensure!(
-            clock == first_clock,
-            "{} is {}, but line {first_line} has {}, so their order is ambiguous",
-            quote(&text(self.times)?),
-            clock.describe(),
-            first_clock.describe()
-        );
-        ensure!(
-            !row.has_cells_past(self.header.columns.len()),
-            "the row has more cells than the header; put quotes around a value that holds {:?}",
-            char::from(self.header.separator)
-        );
-
-        let length = match self.lengths {
-            Lengths::Fixed(length) => length.as_nanos() as i64,
-            Lengths::Column(column) => match &*text(column)? {
-                "" => BLANK,
-                text => {
-                    let cell = Cell {
-                        text,
-                        line,
-                        task,
-                        field: Field::Length,
-                    };
-                    cells::length(
-                        cell,
-                        self.args.duration_unit.or(column.unit),
-                        &mut self.marks,
-                    )
-                    .map_err(|cause| fault(column, text, cause))?
-                }
-            },
-        };
-        self.earliest = self.earliest.min((arrival, line));
-        self.latest = self.latest.max((arrival, line));
+    fn add(&mut self, row: &dyn Rows) -> Result<()> {
+        let arrival = self.time(row, self.layout.time, Field::Arrival)?;
+        let length = self.length(row, arrival)?;
+        if let Some((Clock::Local, _)) = self.first_clock {
+            self.clock_change.add(arrival, row.line());
+        }
+        self.earliest = self.earliest.min((arrival, row.line()));
+        self.latest = self.latest.max((arrival, row.line()));
         self.tasks.push(Task { arrival, length });
         Ok(())
     }
 
-    fn finish(self) -> Result<Trace> {
-        let mut tasks = self.tasks;
+    fn cell<'t>(&self, text: &'t str, row: &dyn Rows, field: Field) -> Cell<'t> {
+        Cell {
+            text,
+            line: row.line(),
+            task: self.tasks.len(),
+            field,
+        }
+    }
+
+    fn time(&mut self, row: &dyn Rows, column: &Column, field: Field) -> Result<i64> {
+        let text = self.text(row, column)?;
+        let unit = self.args.time_unit.or_else(|| column.time_unit());
+        let (time, clock) = cells::time(self.cell(&text, row, field), unit, &mut self.marks)
+            .map_err(|cause| fault(column, &text, cause))?;
+        let (first_clock, first_line) = *self.first_clock.get_or_insert((clock, row.line()));
         ensure!(
-            !tasks.is_empty(),
-            "no rows below the header on line {}",
-            self.header.line
+            clock == first_clock,
+            "{} is {}, but line {first_line} has {}, so their order is ambiguous",
+            quote(&text),
+            clock.describe(),
+            first_clock.describe()
         );
+        Ok(time)
+    }
+
+    fn length(&mut self, row: &dyn Rows, time: i64) -> Result<i64> {
+        match self.layout.lengths {
+            Lengths::Fixed(length) => Ok(length.as_nanos() as i64),
+            Lengths::Between { start, end } => self.length_between(row, [start, end], time),
+            Lengths::Column(column) => {
+                let text = self.text(row, column)?;
+                if cells::is_blank(&text) {
+                    return Ok(Task::BLANK);
+                }
+                self.duration_unit =
+                    (self.args.duration_unit).or_else(|| column.duration_unit(&text));
+                let cell = self.cell(&text, row, Field::Length);
+                let length = cells::length(cell, self.duration_unit, &mut self.marks);
+                // Only the first duration can change how they are all read.
+                match (length, self.layout.fallback.take()) {
+                    (Err(cells::NO_UNIT), Some(between)) => {
+                        self.layout.lengths = between;
+                        self.length(row, time)
+                    }
+                    _ => length.map_err(|cause| fault(column, &text, cause)),
+                }
+            }
+        }
+    }
+
+    fn length_between(&mut self, row: &dyn Rows, bounds: [&Column; 2], time: i64) -> Result<i64> {
+        let mut times = [time; 2];
+        for (column, time) in bounds.into_iter().zip(&mut times) {
+            // A task that was refused, or has yet to end.
+            if row
+                .cell(column.index)
+                .is_none_or(|text| cells::is_blank(&text))
+            {
+                return Ok(Task::BLANK);
+            }
+            if column.index != self.layout.time.index {
+                *time = self.time(row, column, Field::Bound)?;
+            }
+        }
+        cells::within_limit(i128::from(times[1]) - i128::from(times[0])).map_err(|cause| {
+            let [start, end] = bounds.map(|column| quote(&column.header));
+            anyhow!("the time from {start} to {end} {cause}")
+        })
+    }
+
+    fn text<'r>(&self, row: &'r dyn Rows, column: &Column) -> Result<Cow<'r, str>> {
+        row.cell(column.index)
+            .with_context(|| match self.header.separator {
+                Some(_) => format!("the row ends before the column {}", quote(&column.header)),
+                None => format!("the line has no {}", quote(&column.header)),
+            })
+    }
+
+    fn finish(self) -> Result<Readings> {
+        let (mut tasks, format) = (self.tasks, self.header.format);
+        if tasks.is_empty() {
+            ensure!(
+                self.other_rows > 0,
+                "no rows below the header on line {}",
+                self.header.line
+            );
+            bail!(
+                "no tasks in {}, only rows {}",
+                format.describe(),
+                format.describe_others()
+            );
+        }
         ensure!(
             u128::from(self.latest.0.abs_diff(self.earliest.0)) <= MAX_SPAN.as_nanos(),
             "line {} is over a year after line {}, which is the limit; is one of their times wrong?",
             self.latest.1,
             self.earliest.1
         );
+        if let Some(line) = self.clock_change.line() {
+            bail!(
+                "line {line}: local time jumps by an hour against the order of the log, as when \
+                 daylight saving ends, so two hours would be read as one; export the times with \
+                 their zone, or sort the rows if they are from several logs"
+            );
+        }
         self.marks.correct(self.header.separator, &mut tasks)?;
-
-        let known = || {
-            tasks
-                .iter()
-                .map(|task| task.length)
-                .filter(|&length| length != BLANK)
-        };
-        let (count, total) = (known().count(), known().map(i128::from).sum::<i128>());
         ensure!(
-            total > 0,
+            tasks.iter().any(|task| task.length > 0),
             "every duration is blank or zero; give the tasks a length with --task-time"
         );
-        let mean = (total / count as i128) as i64;
 
-        let (duration_column, unread) = match self.lengths {
-            Lengths::Column(column) => (Some(column), None),
-            Lengths::Fixed(_) => (
-                None,
-                columns::matching(&self.header.columns, None, DURATIONS).pop(),
-            ),
+        let name = |column: &Column| column.header.clone();
+        let (start_column, duration_column) = match self.layout.lengths {
+            Lengths::Column(column) => (None, Some(name(column))),
+            Lengths::Between { start, end } => (Some(name(start)), Some(name(end))),
+            Lengths::Fixed(_) => (None, None),
         };
+        let times = self.args.times.or(self.layout.times());
         let source = Source {
-            time_column: self.times.header.clone(),
-            duration_column: duration_column.map(|column| column.header.clone()),
-            times_are_ends: self
-                .args
-                .times
-                .map_or(self.times.holds_ends(), |times| times == Times::Ends),
-            blank_durations: tasks.len() - count,
-            unread_durations: unread.map(|column| column.header.clone()),
+            format,
+            time_column: name(self.layout.time),
+            start_column,
+            duration_column,
+            duration_unit: self.duration_unit,
+            times_are_ends: times == Some(Times::Ends),
+            times_are_known: times.is_some(),
+            blank_durations: tasks
+                .iter()
+                .filter(|task| task.length == Task::BLANK)
+                .count(),
+            other_rows: self.other_rows,
+            unread_durations: self.layout.unread.map(name),
             has_whole_seconds: tasks.iter().all(|task| task.arrival % 1_000_000_000 == 0),
         };
-        for task in &mut tasks {
-            if task.length == BLANK {
-                // A refused task ends as it arrives.
-                task.length = mean;
-            } else if source.times_are_ends {
-                task.arrival = task.arrival.saturating_sub(task.length);
-            }
-        }
-        Ok(Trace::new(tasks, source))
+        Ok(Readings::new(tasks, source))
     }
 }
 
-fn duration_column<'a>(header: &'a Header, given: Option<&str>) -> Result<&'a Column> {
-    let found = columns::matching(&header.columns, given, DURATIONS);
-    if let Some(column) = columns::only(&found, "--duration-column")? {
-        return Ok(column);
-    }
-    let headers = list(header.columns.iter().map(|column| quote(&column.header)));
-    match given {
-        Some(name) => bail!("--duration-column: no {} among {headers}", quote(name)),
-        None => bail!(
-            "no durations among {headers}; name their column with --duration-column, or give \
-             every task one length with --task-time"
-        ),
-    }
+fn fault(column: &Column, text: &str, cause: &str) -> anyhow::Error {
+    anyhow!(
+        "{} in the column {} {cause}",
+        quote(text),
+        quote(&column.header)
+    )
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
+    use flate2::Compression;
+    use flate2::write::GzEncoder;
+
     use super::*;
 
+    /// A header, a task, and a row that is none.
+    const FORMATS: [[&str; 3]; 5] = [
+        ["time_s,duration_s\n", "1,1\n", "# note\n"],
+        ["", "{\"time_s\":1,\"duration_s\":1}\n", "{}\n"],
+        ["timeStamp,elapsed\n", "1738324800000,1\n", ",\n"],
+        [
+            "metric_name,timestamp,metric_value\n",
+            "http_req_duration,1738324800,1\n",
+            "vus,1738324800,1\n",
+        ],
+        [
+            "",
+            "a - - [31/Jan/2025:12:00:00 +0000] \"-\" 200 1 0.001\n",
+            "\n",
+        ],
+    ];
+
     #[test]
-    fn reading_stops_at_the_limit_on_rows() {
-        let read = |rows: usize| {
-            let text = format!("time_s,duration_s\n{}", "1,1\n".repeat(rows));
-            parse(text.as_bytes(), &Args::default(), None, 3).map(|trace| trace.tasks().len())
+    fn each_limit_holds_in_each_format_after_decompression() {
+        let limits = Limits {
+            tasks: 3,
+            idle_rows: 5,
+            bytes: 2000,
         };
-        assert_eq!(read(3).unwrap(), 3);
-        assert!(read(4).unwrap_err().to_string().starts_with("over 3 rows"));
+        for [header, task, other] in FORMATS {
+            let outcome = |tasks: usize, rest: String| {
+                let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+                write!(gzip, "{header}{}{rest}", task.repeat(tasks)).unwrap();
+                match parse(&gzip.finish().unwrap()[..], &Args::default(), None, limits) {
+                    Ok(readings) => format!("{} tasks", readings.all()[0].tasks().len()),
+                    Err(error) => format!("{error:#}"),
+                }
+            };
+            for (outcome, expected) in [
+                (outcome(3, other.repeat(5)), "3 tasks"),
+                (outcome(4, String::new()), "over 3 rows"),
+                (outcome(1, other.repeat(6)), "over 5 rows on end"),
+                (outcome(1, "#".repeat(2000)), "of text, which is the limit"),
+            ] {
+                assert!(outcome.contains(expected), "{task}: {outcome}");
+            }
+        }
     }
 }

@@ -62,6 +62,7 @@ pub struct Replay<'a> {
     /// Tasks past the target on the wait, and on the response.
     late: [usize; 2],
     work: i128,
+    waited: i128,
     last_end: i64,
 }
 
@@ -102,6 +103,7 @@ impl<'a> Replay<'a> {
             rejected: 0,
             late: [0; 2],
             work: 0,
+            waited: 0,
             last_end: 1,
         };
         let mut pool = SimulatedPool::new(pool);
@@ -115,6 +117,7 @@ impl<'a> Replay<'a> {
                 replay.admitted += 1;
                 replay.late[0] += usize::from(wait > max_wait);
                 replay.late[1] += usize::from(response > max_response);
+                replay.waited += i128::from(wait);
                 replay.work += i128::from(task.length);
                 replay.last_end = replay.last_end.max(task.arrival.saturating_add(response));
             }
@@ -125,7 +128,16 @@ impl<'a> Replay<'a> {
         replay
     }
 
-    fn rejection_probability(&self) -> f64 {
+    /// Orders replays from better to worse.
+    pub fn harm(&self) -> impl Ord + use<> {
+        (!self.meets_targets(), self.rejected, self.waited)
+    }
+
+    pub(super) fn mean_wait_seconds(&self) -> f64 {
+        self.waited as f64 / 1e9 / self.admitted as f64
+    }
+
+    pub(super) fn rejection_probability(&self) -> f64 {
         self.rejected as f64 / self.trace.tasks().len() as f64
     }
 
@@ -169,16 +181,13 @@ impl<'a> Replay<'a> {
         let (mut waits, mut responses): (Vec<_>, Vec<_>) =
             self.trace.tasks().iter().filter_map(times).unzip();
         let count = self.admitted as f64;
-        let mean = |all: &[i64]| {
-            all.iter().map(|&nanos| i128::from(nanos)).sum::<i128>() as f64 / 1e9 / count
-        };
         Prediction {
             throughput_per_second: count / seconds(self.last_end),
             utilisation: self.utilisation(),
             rejection_probability: self.rejection_probability(),
             wait_probability: waits.iter().filter(|&&wait| wait > 0).count() as f64 / count,
-            mean_wait_seconds: mean(&waits),
-            mean_response_seconds: mean(&responses),
+            mean_wait_seconds: self.mean_wait_seconds(),
+            mean_response_seconds: (self.waited + self.work) as f64 / 1e9 / count,
             wait_seconds: Percentiles::new(at, |at| seconds(at.select(&mut waits))),
             response_seconds: Percentiles::new(at, |at| seconds(at.select(&mut responses))),
         }

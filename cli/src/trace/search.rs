@@ -8,9 +8,11 @@ use super::traffic::Trace;
 use crate::model::{Goal, MAX_PLACES, MAX_THREADS, Places, Pool};
 use crate::output;
 
-/// The fewest threads for which some queue meets the goal, and that queue. It is the one that the
-/// target's spare time pays for, if that will do. `None` past the limit on threads.
-pub fn smallest_pool(trace: &Trace, goal: &Goal) -> Option<(u32, u32)> {
+/// The fewest threads, from `least` up, for which some queue meets the goal on each of `traces`, and
+/// that queue. It is the one that the target's spare time pays for, if that will do. `None` past
+/// the limit on threads. The traces differ only in their arrivals.
+pub fn smallest_pool(traces: &[Trace], goal: &Goal, least: u32) -> Option<(u32, u32)> {
+    let trace = &traces[0];
     let progress = output::progress("replaying, pass {pos}: {msg}", 0);
     let summary = trace.summary();
     let slow_task = trace.task_seconds_at(goal.targets.percentile);
@@ -29,11 +31,14 @@ pub fn smallest_pool(trace: &Trace, goal: &Goal) -> Option<(u32, u32)> {
                 threads,
                 places: Places::Limited(places),
             };
-            let replay = Replay::until_lost(trace, pool, goal);
-            if replay.meets(goal) {
+            let mut replays = traces
+                .iter()
+                .map(|trace| Replay::until_lost(trace, pool, goal));
+            let Some(replay) = replays.find(|replay| !replay.meets(goal)) else {
                 found = Some(places);
-                Ordering::Equal
-            } else if !replay.rejects_too_many(goal) {
+                return Ordering::Equal;
+            };
+            if !replay.rejects_too_many(goal) {
                 Ordering::Less
             } else if !replay.has_too_many_late() {
                 Ordering::Greater
@@ -48,15 +53,17 @@ pub fn smallest_pool(trace: &Trace, goal: &Goal) -> Option<(u32, u32)> {
     let load = summary.mean_task_seconds * tasks as f64 / trace.end().as_secs_f64();
     let guess = (load / goal.max_utilisation).ceil() as u32;
     let mut smallest = None;
-    bisect(1..=MAX_THREADS, guess, |threads| {
-        match queue_that_serves(threads) {
+    bisect(
+        least..=MAX_THREADS,
+        guess,
+        |threads| match queue_that_serves(threads) {
             Some(places) => {
                 smallest = Some((threads, places));
                 Ordering::Less
             }
             None => Ordering::Greater,
-        }
-    });
+        },
+    );
     smallest
 }
 
@@ -81,16 +88,11 @@ mod tests {
     use rand::rngs::Xoshiro256PlusPlus;
     use rand_distr::{Distribution, Exp1};
 
-    use super::super::traffic::{Source, Task};
+    use super::super::source::Source;
+    use super::super::traffic::Task;
     use super::*;
     use crate::model::{Model, Targets, Workload};
     use crate::percentile::Percentile;
-
-    const TARGETS: Targets = Targets {
-        percentile: Percentile::USUAL[2],
-        response_seconds: None,
-        wait_seconds: None,
-    };
 
     /// Eight tasks a second, of a second each, which come `burst` at a time.
     fn random_trace(seed: u64, tasks: usize, burst: usize) -> Trace {
@@ -124,7 +126,7 @@ mod tests {
             .unwrap()
             .predict(&Percentile::USUAL);
         let trace = random_trace(1, 300_000, 1);
-        let replayed = Replay::new(&trace, pool, TARGETS).predict(&Percentile::USUAL);
+        let replayed = Replay::new(&trace, pool, Targets::NONE).predict(&Percentile::USUAL);
         let figures = |p: &crate::model::Prediction| {
             [
                 p.throughput_per_second,
@@ -132,8 +134,8 @@ mod tests {
                 p.rejection_probability,
                 p.wait_probability,
                 p.mean_wait_seconds,
-                p.wait_seconds.get(TARGETS.percentile).unwrap(),
-                p.response_seconds.get(TARGETS.percentile).unwrap(),
+                p.wait_seconds.get(Targets::NONE.percentile).unwrap(),
+                p.response_seconds.get(Targets::NONE.percentile).unwrap(),
             ]
         };
         for (replayed, exact) in figures(&replayed).into_iter().zip(figures(&exact)) {
@@ -153,7 +155,7 @@ mod tests {
                 max_rejection_probability: [0.001, 0.05][seed as usize % 2],
                 targets: Targets {
                     wait_seconds: Some([0.2, 2.0][seed as usize / 6]),
-                    ..TARGETS
+                    ..Targets::NONE
                 },
             };
             let meets = |threads, places| {
@@ -163,7 +165,7 @@ mod tests {
                 };
                 Replay::new(&trace, pool, goal.targets).meets(&goal)
             };
-            let (threads, places) = smallest_pool(&trace, &goal).unwrap();
+            let (threads, places) = smallest_pool(std::slice::from_ref(&trace), &goal, 1).unwrap();
             assert!(meets(threads, places), "seed {seed}");
             let mut smaller = (threads.saturating_sub(4).max(1)..threads)
                 .flat_map(|threads| (0..100).map(move |places| (threads, places)));

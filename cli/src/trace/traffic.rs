@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::source::Source;
 use crate::output::{number, quote, time};
 use crate::percentile::Percentile;
 
@@ -21,19 +22,9 @@ pub struct Task {
     pub length: i64,
 }
 
-/// How the log was read.
-#[derive(Clone, Default, Serialize)]
-pub struct Source {
-    pub time_column: String,
-    /// `None` if a flag gave the tasks their length.
-    pub duration_column: Option<String>,
-    pub times_are_ends: bool,
-    pub blank_durations: usize,
-    /// A column of durations that the flag overrode.
-    #[serde(skip)]
-    pub unread_durations: Option<String>,
-    #[serde(skip)]
-    pub has_whole_seconds: bool,
+impl Task {
+    /// The length of a task whose duration is blank, until the mean is known.
+    pub(super) const BLANK: i64 = -1;
 }
 
 /// At least one task. The first arrives at zero.
@@ -43,7 +34,19 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// `tasks` have their times as the log has them, and at least one has a length.
     pub(super) fn new(mut tasks: Vec<Task>, source: Source) -> Self {
+        let known =
+            || (tasks.iter().map(|task| task.length)).filter(|&length| length != Task::BLANK);
+        let mean = (known().map(i128::from).sum::<i128>() / known().count() as i128) as i64;
+        for task in &mut tasks {
+            if task.length == Task::BLANK {
+                // A refused task ends as it arrives.
+                task.length = mean;
+            } else if source.times_are_ends {
+                task.arrival = task.arrival.saturating_sub(task.length);
+            }
+        }
         // The order of the rows must not matter, and shortest first would flatter the waits. So a
         // hash orders the tasks that arrive together.
         let scatter = |task: &Task| (task.length as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -60,7 +63,7 @@ impl Trace {
     }
 
     /// Keeps the tasks that arrive within `duration`, which is above zero.
-    pub fn truncate(&mut self, duration: Duration) {
+    pub(super) fn truncate(&mut self, duration: Duration) {
         self.tasks
             .retain(|task| (task.arrival as u128) < duration.as_nanos());
     }
@@ -118,26 +121,9 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// A sentence on where the tasks came from.
+    /// Sentences on where the tasks came from.
     pub fn reading(&self) -> String {
-        let source = &self.source;
-        let times = if source.times_are_ends {
-            "Ends"
-        } else {
-            "Arrivals"
-        };
-        let durations = source
-            .duration_column
-            .as_deref()
-            .map_or("--task-time".to_owned(), quote);
-        let blanks = match source.blank_durations {
-            0 => String::new(),
-            count => format!(" ({count} blank, which get the mean)"),
-        };
-        format!(
-            "{times} are from {}, and durations from {durations}{blanks}.",
-            quote(&source.time_column)
-        )
+        self.source.to_string()
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -151,9 +137,11 @@ impl Summary {
             && self.peak_rate > 1
             && self.mean_task_seconds < 1.0)
             .then(|| {
-                "the times are whole seconds, so the tasks of each second arrive at once, which \
-             overstates the bursts; log milliseconds if you can"
-                    .to_owned()
+                format!(
+                    "the times are whole seconds, so the tasks of each second come at once, which \
+                     overstates the bursts; {}",
+                    self.source.advice_on_precision()
+                )
             });
         unread.into_iter().chain(coarse).collect()
     }

@@ -20,6 +20,17 @@ impl Unit {
     const HOUR: Self = Self {
         nanos: 60 * Self::MINUTE.nanos,
     };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NANOSECOND => "nanoseconds",
+            Self::MICROSECOND => "microseconds",
+            Self::MILLISECOND => "milliseconds",
+            Self::SECOND => "seconds",
+            Self::MINUTE => "minutes",
+            _ => "hours",
+        }
+    }
 }
 
 impl FromStr for Unit {
@@ -27,12 +38,11 @@ impl FromStr for Unit {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         Ok(match &*text.to_lowercase() {
-            "ns" | "nsec" | "nanos" | "nanosecond" | "nanoseconds" => Self::NANOSECOND,
+            "ns" | "nsec" | "nano" | "nanos" | "nanosecond" | "nanoseconds" => Self::NANOSECOND,
             // The micro sign and the Greek letter look the same.
-            "us" | "\u{b5}s" | "\u{3bc}s" | "usec" | "micros" | "microsecond" | "microseconds" => {
-                Self::MICROSECOND
-            }
-            "ms" | "msec" | "msecs" | "millis" | "millisecond" | "milliseconds" => {
+            "us" | "\u{b5}s" | "\u{3bc}s" | "usec" | "micro" | "micros" | "microsecond"
+            | "microseconds" => Self::MICROSECOND,
+            "ms" | "msec" | "msecs" | "milli" | "millis" | "millisecond" | "milliseconds" => {
                 Self::MILLISECOND
             }
             "s" | "sec" | "secs" | "second" | "seconds" => Self::SECOND,

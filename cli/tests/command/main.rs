@@ -5,6 +5,7 @@ mod configuration;
 #[cfg(unix)]
 mod inspect;
 mod load;
+mod logs;
 mod size;
 #[cfg(unix)]
 mod top;

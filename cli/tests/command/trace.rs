@@ -183,7 +183,7 @@ fn what_is_wrong_or_ambiguous_names_its_line() {
         ),
         (CLEAN.replace("12.5", "12,5"), &["line 4", "more cells"]),
         (CLEAN.replace(",12.5", ""), &["line 4", "ends before"]),
-        (CLEAN.replace("12.5", "-1"), &["line 4", "negative"]),
+        (CLEAN.replace("12.5", "-2"), &["line 4", "negative"]),
         (CLEAN.replace("12.5", "1e9"), &["line 4", "24 hours"]),
         (
             CLEAN.replace("12.5", "NaN").replace('\n', "\r\n\r\n"),
