@@ -28,6 +28,9 @@ pub enum RejectReason {
     NoThread,
     /// The process was forked after the pool had started a thread, and this is the child.
     Forked,
+    /// A timer was scheduled through a [`Permit`](crate::Permit), whose room it cannot keep until it
+    /// is due. This is a mistake in the program, and no count of rejections includes it.
+    PermitForTimer,
 }
 
 impl fmt::Display for RejectReason {
@@ -39,6 +42,10 @@ impl fmt::Display for RejectReason {
             Self::NoThread => "the pool could not start a thread",
             Self::Forked => {
                 "the pool's threads did not survive a fork; build a new pool in the child"
+            }
+            Self::PermitForTimer => {
+                "a timer cannot use a permit, since it takes its room only when it is due; schedule \
+                 it on the pool, or keep the room between attempts with submit_retrying"
             }
         })
     }

@@ -142,7 +142,7 @@ pub(crate) struct Counters {
     pub(crate) failed_runs: Counter,
     /// Those of the rejections as full that asked for a permit, and so turned no task away.
     pub(crate) denied_permits: Counter,
-    rejected: [Counter; 5],
+    rejected: [Counter; 6],
     dropped: [Counter; 4],
 }
 

@@ -3,12 +3,15 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::engine::{self, Shared, WhenFull};
+use crate::engine::{self, Refused, Shared, WhenFull};
 use crate::ledger::Room;
+use crate::reason::RejectReason;
+use crate::sync::Tick;
+use crate::task::{TaskRef, Work};
 
 /// Where a task is going. Dropping it gives its room back.
-pub(super) struct Destination<'a> {
-    pub(super) shared: Cow<'a, Arc<Shared>>,
+pub(crate) struct Destination<'a> {
+    pub(crate) shared: Cow<'a, Arc<Shared>>,
     room: Option<Room>,
 }
 
@@ -20,11 +23,23 @@ impl<'a> Destination<'a> {
 
     /// Uses up the room. `otherwise` applies if none is held.
     #[inline]
-    pub(super) fn when_full(&mut self, otherwise: WhenFull<'static>) -> WhenFull<'static> {
+    pub(crate) fn when_full<'w>(&mut self, otherwise: WhenFull<'w>) -> WhenFull<'w> {
         self.room.take().map_or(otherwise, WhenFull::Reserved)
     }
 
-    pub(super) fn into_owned(mut self) -> Destination<'static> {
+    pub(crate) fn has_room(&self) -> bool {
+        self.room.is_some()
+    }
+
+    /// A timer finds its room when it is due, so it is refused a permit, whose room it would lose.
+    pub(crate) fn schedule(&self, task: TaskRef, due: Tick) -> Result<(), Refused> {
+        if self.has_room() {
+            return Err(Refused::new(Work::Cell(task), RejectReason::PermitForTimer));
+        }
+        engine::schedule(&self.shared, task, due)
+    }
+
+    pub(crate) fn into_owned(mut self) -> Destination<'static> {
         Destination::new(Cow::Owned(Arc::clone(&self.shared)), self.room.take())
     }
 }

@@ -14,6 +14,7 @@ fn kind_of_refusal(reason: RejectReason) -> ErrorKind {
     match reason {
         RejectReason::Full => ErrorKind::ResourceBusy,
         RejectReason::WouldDeadlock => ErrorKind::Deadlock,
+        RejectReason::PermitForTimer => ErrorKind::InvalidInput,
         _ => ErrorKind::Other,
     }
 }

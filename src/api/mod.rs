@@ -19,6 +19,7 @@ mod thread_pool;
 mod worker_local;
 
 pub use builder::Builder;
+pub(crate) use destination::Destination;
 pub use ending::{ShutdownReport, Terminated};
 pub use executor::Executor;
 pub use permit::Permit;

@@ -34,7 +34,8 @@ impl Permit {
     ///
     /// # Errors
     ///
-    /// Only after a shutdown.
+    /// Never for lack of room, but after a shutdown, in a forked child, or if the pool has lost its
+    /// last worker and can start no thread.
     #[track_caller]
     pub fn execute<F: FnOnce() + Send + 'static>(self, task: F) -> Result<(), Rejected<F>> {
         self.task().execute(task)
@@ -44,7 +45,8 @@ impl Permit {
     ///
     /// # Errors
     ///
-    /// Only after a shutdown.
+    /// Never for lack of room, but after a shutdown, in a forked child, or if the pool has lost its
+    /// last worker and can start no thread.
     #[track_caller]
     pub fn submit<F, T>(self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
@@ -55,6 +57,9 @@ impl Permit {
     }
 
     /// As [`Executor::task`](crate::Executor::task), for a task that goes into this room.
+    ///
+    /// A batch, a task set or a scope holds the room for its first task, and the others wait for their
+    /// own. A timer is [refused](crate::RejectReason::PermitForTimer).
     ///
     /// ```
     /// let pool = corepool::ThreadPool::single().build()?;

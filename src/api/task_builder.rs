@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::panic::Location;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::destination::Destination;
 use super::rejected::Rejected;
 use super::run::{Patience, Run};
 use super::submit::{execute, submit};
-use crate::engine::{self, Shared, WhenFull};
+use crate::engine::{self, WhenFull};
 use crate::key::Key;
 use crate::sync::Tick;
 use crate::task::{Kind, Meta, TaskHandle};
@@ -51,13 +50,13 @@ impl<'a> TaskBuilder<'a> {
         self.meta.max_queue_wait = None;
     }
 
-    /// For a timer, or the tasks of a batch or a scope. They wait for room, so a permit is given back.
+    /// For a timer, or the tasks of a batch or a scope.
     #[track_caller]
     #[inline]
-    pub(crate) fn into_template(self, kind: Kind) -> (Cow<'a, Arc<Shared>>, Meta) {
+    pub(crate) fn into_template(self, kind: Kind) -> (Destination<'a>, Meta) {
         let location = Some(Location::caller());
         (
-            self.destination.shared.clone(),
+            self.destination,
             Meta {
                 kind,
                 location,

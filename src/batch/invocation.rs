@@ -8,7 +8,7 @@ use super::error::BatchError;
 use super::flight::{Flight, Landed, Watchman};
 use super::member::Member;
 use super::race::Race;
-use crate::api::{RunError, TaskBuilder, new_task};
+use crate::api::{Destination, RunError, TaskBuilder, new_task};
 use crate::engine::{self, Shared, Submitted, WhenFull};
 use crate::sync::{Clock, Mutex, Tick};
 use crate::task::{
@@ -71,6 +71,7 @@ impl Watchman for Relay {
 /// One call's tasks, and the limits on its waiting.
 struct Invocation<'a, T> {
     shared: &'a Shared,
+    destination: Destination<'a>,
     meta: Meta,
     flight: Flight<'static, T>,
     submitted: usize,
@@ -82,9 +83,16 @@ struct Invocation<'a, T> {
 }
 
 impl<'a, T: Send + 'static> Invocation<'a, T> {
-    fn new(shared: &'a Shared, meta: Meta, timeout: Duration, help: Help) -> Self {
+    fn new(
+        shared: &'a Shared,
+        destination: Destination<'a>,
+        meta: Meta,
+        timeout: Duration,
+        help: Help,
+    ) -> Self {
         Self {
             shared,
+            destination,
             meta,
             flight: Flight::new(),
             submitted: 0,
@@ -116,7 +124,8 @@ impl<'a, T: Send + 'static> Invocation<'a, T> {
             self.relay.will_help(&canceller);
         }
         let give_up = &mut |waker: &Waker| self.relay.gives_up(waker);
-        engine::send(self.shared, task, WhenFull::Wait(self.deadline, give_up))?;
+        let wait = WhenFull::Wait(self.deadline, give_up);
+        engine::send(self.shared, task, self.destination.when_full(wait))?;
         self.cut_short |= canceller.task.phase() == Phase::Cancelled;
         self.flight.push(Member::Owned(handle), self.submitted);
         self.submitted += 1;
@@ -182,8 +191,9 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (shared, meta) = self.into_template(Kind::Batch);
-        let mut call = Invocation::new(&shared, meta, timeout, Help::Always);
+        let (destination, meta) = self.into_template(Kind::Batch);
+        let shared = destination.shared.clone();
+        let mut call = Invocation::new(&shared, destination, meta, timeout, Help::Always);
         let keep = |result| Kept::new(&shared, result);
         let mut results = Vec::new();
         for task in tasks {
@@ -239,8 +249,9 @@ impl TaskBuilder<'_> {
         T: Send + 'static,
         E: Send + 'static,
     {
-        let (shared, meta) = self.into_template(Kind::Batch);
-        let mut call = Invocation::new(&shared, meta, timeout, Help::WhenBusy);
+        let (destination, meta) = self.into_template(Kind::Batch);
+        let shared = destination.shared.clone();
+        let mut call = Invocation::new(&shared, destination, meta, timeout, Help::WhenBusy);
         let race = Arc::new(Race::new());
         for (number, task) in tasks.into_iter().enumerate() {
             let task = Kept::new(&shared, task);

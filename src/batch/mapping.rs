@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 use std::sync::Arc;
+use std::task::Waker;
 
 use super::chunk::{Function, Items};
 use super::map::Map;
@@ -43,12 +44,19 @@ impl TaskBuilder<'_> {
         F: Fn(I::Item) -> T + Send + Sync + 'static,
         T: Send + 'static,
     {
-        let (shared, meta) = self.into_template(Kind::Batch);
-        let pool = Arc::clone(&shared);
+        let (destination, meta) = self.into_template(Kind::Batch);
+        let (shared, mut destination) = (destination.shared.clone(), destination.into_owned());
         let spawn = move |items: Items<I::Item>, f: Function<'static, I::Item, T>| {
-            let (task, handle) = new_task(&pool, move || items.map(f), &meta, Submitted::Now);
+            let (task, handle) = new_task(
+                &destination.shared,
+                move || items.map(f),
+                &meta,
+                Submitted::Now,
+            );
+            let never = &mut |_: &Waker| false;
+            let when_full = destination.when_full(WhenFull::Wait(Tick::NEVER, never));
             // A refusal shows in the handle.
-            _ = engine::send(&pool, task, WhenFull::Wait(Tick::NEVER, &mut |_| false));
+            _ = engine::send(&destination.shared, task, when_full);
             Member::Owned(handle)
         };
         Map::new(&shared, input.into_iter(), Arc::new(f), Box::new(spawn))

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::flight::Flight;
 use super::member::Member;
-use crate::api::{Executor, RunError, TaskBuilder, new_task};
-use crate::engine::{self, Shared, Submitted, WhenFull};
+use crate::api::{Destination, Executor, RunError, TaskBuilder, new_task};
+use crate::engine::{self, Submitted, WhenFull};
 use crate::sync::{Clock, Tick};
 use crate::task::{Help, Kind, Meta, TaskHandle};
 
@@ -31,7 +30,7 @@ use crate::task::{Help, Kind, Meta, TaskHandle};
 /// ```
 #[must_use = "dropping a set cancels its tasks"]
 pub struct TaskSet<T> {
-    shared: Arc<Shared>,
+    destination: Destination<'static>,
     meta: Meta,
     flight: Flight<'static, T>,
 }
@@ -52,7 +51,7 @@ impl Executor {
 impl TaskBuilder<'_> {
     /// As [`Executor::task_set`], with these options for each task that the set spawns.
     pub fn task_set<T>(self) -> TaskSet<T> {
-        let (shared, meta) = self.into_template(Kind::Batch);
+        let (destination, meta) = self.into_template(Kind::Batch);
         let (meta, flight) = (
             Meta {
                 location: None,
@@ -61,7 +60,7 @@ impl TaskBuilder<'_> {
             Flight::new(),
         );
         TaskSet {
-            shared: shared.into_owned(),
+            destination: destination.into_owned(),
             meta,
             flight,
         }
@@ -75,10 +74,11 @@ impl<T: Send + 'static> TaskSet<T> {
     /// Nothing bounds the set but its user. For an input of any length, see [`Executor::map`].
     #[track_caller]
     pub fn spawn(&mut self, task: impl FnOnce() -> T + Send + 'static) {
-        let shared = &self.shared;
+        let shared = &self.destination.shared;
         let (task, handle) = new_task(shared, task, &self.meta, Submitted::Now);
         self.flight.push(Member::Owned(handle), 0);
-        _ = engine::send(shared, task, WhenFull::Line);
+        let when_full = self.destination.when_full(WhenFull::Line);
+        _ = engine::send(&self.destination.shared, task, when_full);
     }
 }
 
@@ -124,6 +124,7 @@ impl<T> TaskSet<T> {
 
     pub(crate) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, RunError>>> {
         let landed = self
+            .destination
             .shared
             .budget()
             .poll(cx, |cx| self.flight.poll(cx.waker()));

@@ -18,7 +18,7 @@ pub(crate) struct Refused {
 }
 
 impl Refused {
-    pub(super) fn new(work: Work, reason: RejectReason) -> Self {
+    pub(crate) fn new(work: Work, reason: RejectReason) -> Self {
         Self { work, reason }
     }
 }

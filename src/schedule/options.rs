@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::repeat::Repeat;
 use super::series::{Chosen, Pace, Ruled, Series};
-use crate::api::{Rejected, TaskBuilder, submit, submit_body};
-use crate::engine::{self, Shared};
+use crate::api::{Destination, Rejected, TaskBuilder, submit, submit_body};
 use crate::sync::Tick;
 use crate::task::{Kind, Meta, TaskHandle};
 
@@ -16,16 +15,17 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// After a shutdown, if the clock thread cannot start, or if these options came from a permit.
     #[track_caller]
     pub fn schedule<F, T>(self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (shared, meta) = self.into_template(Kind::Timer);
-        submit(&shared, task, &meta, |task| {
-            engine::schedule(&shared, task, shared.clock().after(delay))
+        let (destination, meta) = self.into_template(Kind::Timer);
+        let shared = &destination.shared;
+        submit(shared, task, &meta, |task| {
+            destination.schedule(task, shared.clock().after(delay))
         })
     }
 
@@ -33,16 +33,17 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// After a shutdown, if the clock thread cannot start, or if these options came from a permit.
     #[track_caller]
     pub fn schedule_at<F, T>(self, at: Instant, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (shared, meta) = self.into_template(Kind::Timer);
-        submit(&shared, task, &meta, |task| {
-            engine::schedule(&shared, task, Tick::at(at))
+        let (destination, meta) = self.into_template(Kind::Timer);
+        let shared = &destination.shared;
+        submit(shared, task, &meta, |task| {
+            destination.schedule(task, Tick::at(at))
         })
     }
 
@@ -50,7 +51,7 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// After a shutdown, if the clock thread cannot start, or if these options came from a permit.
     #[track_caller]
     pub fn schedule_repeating<F, T>(
         self,
@@ -61,17 +62,17 @@ impl TaskBuilder<'_> {
         F: FnMut() -> ControlFlow<T> + Send + 'static,
         T: Send + 'static,
     {
-        let (shared, mut meta) = self.into_template(Kind::Series);
+        let (destination, mut meta) = self.into_template(Kind::Series);
         meta.label = repeat.label.or(meta.label);
-        let due = shared.clock().after(repeat.initial_delay);
-        schedule_series(&shared, &meta, task, Ruled(repeat.rules, due), due)
+        let due = destination.shared.clock().after(repeat.initial_delay);
+        schedule_series(&destination, &meta, task, Ruled(repeat.rules, due), due)
     }
 
     /// As [`Executor::schedule_with`](crate::Executor::schedule_with).
     ///
     /// # Errors
     ///
-    /// As that.
+    /// After a shutdown, if the clock thread cannot start, or if these options came from a permit.
     #[track_caller]
     pub fn schedule_with<F, T>(
         self,
@@ -82,19 +83,14 @@ impl TaskBuilder<'_> {
         F: FnMut() -> ControlFlow<T, Duration> + Send + 'static,
         T: Send + 'static,
     {
-        let (shared, meta) = self.into_template(Kind::Series);
-        schedule_series(
-            &shared,
-            &meta,
-            task,
-            Chosen,
-            shared.clock().after(first_delay),
-        )
+        let (destination, meta) = self.into_template(Kind::Series);
+        let due = destination.shared.clock().after(first_delay);
+        schedule_series(&destination, &meta, task, Chosen, due)
     }
 }
 
 fn schedule_series<F, P: Pace, T>(
-    shared: &Shared,
+    destination: &Destination<'_>,
     meta: &Meta,
     task: F,
     pace: P,
@@ -104,8 +100,9 @@ where
     F: FnMut() -> ControlFlow<T, P::Word> + Send + 'static,
     T: Send + 'static,
 {
+    let shared = &destination.shared;
     let (task, clock) = (Box::new(task), shared.clock().clone());
-    let schedule = |task| engine::schedule(shared, task, due);
+    let schedule = |task| destination.schedule(task, due);
     submit_body(
         shared,
         Series { task, pace, clock },

@@ -22,12 +22,13 @@ use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::process;
 use std::sync::Arc;
+use std::task::Waker;
 
 use super::handle::ScopedHandle;
 use super::roster::Roster;
-use crate::api::{Executor, LARGE, RunError, TaskBuilder};
+use crate::api::{Destination, Executor, LARGE, RunError, TaskBuilder};
 use crate::engine::{self, Shared, Submitted, WhenFull};
-use crate::sync::Tick;
+use crate::sync::{Mutex, Tick};
 use crate::task::{Borrower, Kind, Meta, TaskHandle};
 
 /// Spawns tasks that may borrow what outlives it. See [`Executor::scope`].
@@ -36,6 +37,8 @@ use crate::task::{Borrower, Kind, Meta, TaskHandle};
 pub struct Scope<'scope, 'env: 'scope> {
     pub(crate) shared: Arc<Shared>,
     pub(crate) meta: Meta,
+    /// Only for a scope that was made from a permit, whose room its first task takes.
+    permit: Option<Mutex<Destination<'static>>>,
     roster: Roster,
     // Invariant in both, so that neither can be shrunk to let a task borrow too short a time.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
@@ -118,14 +121,16 @@ impl TaskBuilder<'_> {
     where
         F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     {
-        let (shared, meta) = self.into_template(Kind::Scoped);
+        let (destination, meta) = self.into_template(Kind::Scoped);
+        let shared = Arc::clone(&destination.shared);
         let scope = Scope {
             roster: Roster::new(shared.pool_ref()),
             meta: Meta {
                 location: None,
                 ..meta
             },
-            shared: shared.into_owned(),
+            shared,
+            permit: (destination.has_room()).then(|| Mutex::new(destination.into_owned())),
             lifetimes: PhantomData,
         };
         let value = panic::catch_unwind(AssertUnwindSafe(|| body(&scope)));
@@ -223,11 +228,13 @@ impl<'scope> Scope<'scope, '_> {
         let (task, handle, borrower) =
             unsafe { TaskHandle::borrowing(task, setup, self.shared.pool_ref()) };
         let _enrolment = Enrolment(roster, Some(borrower));
-        if let Err(reason) = engine::send(
-            &self.shared,
-            task,
-            WhenFull::Wait(Tick::NEVER, &mut |_| false),
-        ) {
+        let never = &mut |_: &Waker| false;
+        let mut when_full = WhenFull::Wait(Tick::NEVER, never);
+        // Whoever has the lock takes the room, or has found it gone. So nobody need wait for it.
+        if let Some(mut permit) = self.permit.as_ref().and_then(Mutex::try_lock) {
+            when_full = permit.when_full(when_full);
+        }
+        if let Err(reason) = engine::send(&self.shared, task, when_full) {
             roster.fail(reason.into());
         }
         ScopedHandle { roster, handle }

@@ -377,3 +377,94 @@ fn an_overdue_worker_retires_once_another_is_free_for_its_permit() {
         }
     });
 }
+
+/// Each begins a batch of one task, and gives that task's result.
+const BATCHES: [fn(corepool::TaskBuilder<'_>) -> Result<u32, RunError>; 6] = [
+    |task| Ok(task.invoke_all([|| 42])?.remove(0)?),
+    |task| match task.invoke_any([|| Ok::<_, std::convert::Infallible>(42)]) {
+        Err(corepool::BatchError::Run(error)) => Err(error),
+        other => Ok(other.unwrap()),
+    },
+    |task| task.map([42], |n| n).next().unwrap(),
+    |task| {
+        let mut set = task.task_set();
+        set.spawn(|| 42);
+        set.next().unwrap()
+    },
+    |task| task.scope(|scope| scope.spawn(|| 42).join())?,
+    |task| task.scope(|scope| scope.map([42], |n| n).next().unwrap())?,
+];
+
+#[test]
+fn a_batchs_first_task_goes_into_its_permits_room() {
+    for queue in LIMITED_QUEUES {
+        for batch in BATCHES {
+            bounded(move || {
+                let pool = sized(1, 1, queue).build().unwrap();
+                let mut permits = reserve_all(&pool);
+                // It would take the room if that were given back, and the batch would then hang.
+                let mut next_in_line = pending(pool.reserve());
+                assert_is!(batch(permits.pop().unwrap().task()), Ok(42));
+                assert!(pool.wait_idle(PATIENCE));
+                drop(granted(&mut next_in_line));
+                assert_eq!(pool.stats().permits, permits.len());
+            });
+        }
+    }
+}
+
+#[test]
+fn a_batchs_later_tasks_wait_for_their_own_room() {
+    let (pool, gate) = (sized(1, 1, Queue::Handoff).build().unwrap(), Gate::new());
+    let mut set = pool.try_reserve().unwrap().task().task_set();
+    assert_eq!(pool.stats().permits, 1);
+    set.spawn(gate.task());
+    set.spawn(gate.task());
+    assert_eq!((pool.stats().permits, pool.stats().waiting), (0, 1));
+    gate.open();
+    assert_eq!(set.flatten().count(), 2);
+}
+
+#[test]
+fn a_batch_without_tasks_gives_its_permits_room_back() {
+    let pool = single();
+    let task = || pool.try_reserve().unwrap().task();
+    assert!(task().invoke_all([|| (); 0]).unwrap().is_empty());
+    assert_eq!(task().map(0..0, |n| n).count(), 0);
+    drop(task().task_set::<()>());
+    assert_is!(task().scope(|_| pool.stats().permits), Ok(1));
+    assert_eq!(pool.stats().permits, 0);
+}
+
+#[test]
+fn a_batch_is_refused_if_a_shutdown_has_voided_its_permit() {
+    for batch in BATCHES {
+        let pool = single();
+        let permit = pool.try_reserve().unwrap();
+        pool.shutdown();
+        assert_is!(
+            batch(permit.task()),
+            Err(RunError::Rejected(RejectReason::ShutDown))
+        );
+    }
+}
+
+#[test]
+fn a_timer_from_a_permit_is_refused_and_comes_back() {
+    use std::ops::ControlFlow::Break;
+
+    let pool = single();
+    let task = || pool.try_reserve().unwrap().task();
+    let repeat = corepool::Repeat::fixed_rate(HOUR).unwrap();
+    let once = task().schedule(HOUR, || 42).unwrap_err();
+    let reasons = [
+        once.reason(),
+        (task().schedule_at(Instant::now(), || ()).unwrap_err()).reason(),
+        (task().schedule_repeating(repeat, || Break(())).unwrap_err()).reason(),
+        (task().schedule_with(HOUR, || Break(())).unwrap_err()).reason(),
+    ];
+    assert_eq!(reasons, [RejectReason::PermitForTimer; 4]);
+    assert!(once.to_string().contains("cannot use a permit"), "{once}");
+    assert_eq!(once.into_task()(), 42);
+    assert_eq!((pool.stats().permits, pool.stats().scheduled), (0, 0));
+}
