@@ -1,6 +1,8 @@
 //! Stores notes in PostgreSQL, with time-outs that cancel the query, a pause for failovers, and a drain.
 
+mod error;
 mod routes;
+mod session;
 mod store;
 
 use std::io;
@@ -21,7 +23,6 @@ use store::Store;
 
 /// How long a request may wait for a worker, and so the longest failover that no client notices.
 const MAX_QUEUE_WAIT: Duration = Duration::from_secs(30);
-const MAX_QUERY_TIME: Duration = Duration::from_secs(15);
 /// Together they stay within the 30 s that Kubernetes allows by default.
 const POOL_GRACE: Duration = Duration::from_secs(20);
 const ANSWER_GRACE: Duration = Duration::from_secs(5);
@@ -31,7 +32,7 @@ const ANSWER_GRACE: Duration = Duration::from_secs(5);
 struct Args {
     /// The database, such as postgresql://user@127.0.0.1/notes. Its table is created if it is missing.
     #[arg(long)]
-    database: postgres::Config,
+    database: tokio_postgres::Config,
     /// Where to listen. Port 0 takes a free one.
     #[arg(long, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
@@ -49,7 +50,8 @@ fn main() -> Result<()> {
         .name("db")
         .queue(Queue::Bounded(256))
         .max_queue_wait(MAX_QUEUE_WAIT)
-        .max_run_time(MAX_QUERY_TIME)
+        // Exports are the only group, and slow clients must not take every worker.
+        .max_running_per_group(args.threads.get().div_ceil(2))
         .on_drop(OnDrop::Stop)
         .timing(Sampling::Every)
         .build()?;

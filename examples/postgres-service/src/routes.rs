@@ -4,15 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, FromRequestParts, Path, State};
 use axum::http::StatusCode;
-use axum::http::header::RETRY_AFTER;
+use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use corepool::ThreadPool;
+use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::store::{Error, Store};
+use crate::error::Error;
+use crate::store::Store;
 
 /// With the queue's capacity, it bounds the memory of a backlog.
 const MAX_NOTE_BYTES: usize = 64 << 10;
@@ -25,7 +28,7 @@ struct Service {
 
 pub fn new(store: Store, pool: Arc<ThreadPool>) -> Router {
     Router::new()
-        .route("/notes", post(add_note))
+        .route("/notes", post(add_note).get(export_notes))
         .route("/notes/{id}", get(get_note))
         .route("/pause", post(pause))
         .route("/resume", post(resume))
@@ -34,7 +37,7 @@ pub fn new(store: Store, pool: Arc<ThreadPool>) -> Router {
         .with_state(Service { store, pool })
 }
 
-/// How long the client lets its query run. The pool's own limit holds too.
+/// How long the client lets its query run. The store's own limit holds too.
 struct Timeout(Duration);
 
 impl<S: Sync> FromRequestParts<S> for Timeout {
@@ -76,6 +79,17 @@ async fn get_note(
     Ok(note.ok_or(missing).into_response())
 }
 
+async fn export_notes(
+    State(service): State<Service>,
+    Timeout(limit): Timeout,
+) -> Result<Response, Error> {
+    let mut pages = service.store.export(limit)?.map_err(Error::from);
+    // Until the first page, a failure can still have its status. After it, one breaks the body off.
+    let first = pages.try_next().await?;
+    let body = Body::from_stream(stream::iter(first.map(Ok)).chain(pages));
+    Ok(([(CONTENT_TYPE, "application/x-ndjson")], body).into_response())
+}
+
 /// Answers when no query is running.
 async fn pause(State(service): State<Service>) {
     service.pool.pause();
@@ -93,22 +107,4 @@ async fn status(State(service): State<Service>) -> String {
         "active {}\nqueued {}\ntimed_out {}\npaused {}\n",
         stats.active, stats.queued, stats.timed_out, stats.paused
     )
-}
-
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        match self {
-            Self::Unavailable(cause) => {
-                let (retry, text) = ([(RETRY_AFTER, "1")], format!("{cause}\n"));
-                (StatusCode::SERVICE_UNAVAILABLE, retry, text).into_response()
-            }
-            Self::TimedOut => {
-                (StatusCode::GATEWAY_TIMEOUT, "the query timed out\n").into_response()
-            }
-            Self::Failed(error) => {
-                eprintln!("a query failed: {:?}", format!("{error:#}"));
-                StatusCode::INTERNAL_SERVER_ERROR.into_response()
-            }
-        }
-    }
 }

@@ -1,113 +1,115 @@
-//! The notes. Each worker has its own connection, and an interrupt cancels the query on it.
+//! The notes. Each request is one transaction, on its worker's own connection.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use corepool::{Executor, RunError, TaskError, WorkerLocal};
-use postgres::{Client, Config, NoTls};
+use corepool::{Executor, RunError, TaskStream, WorkerLocal};
+use tokio_postgres::Config;
+use tokio_postgres::types::Type;
 
-/// No interrupt reaches a worker while it connects.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const CANCEL_AGAIN_AFTER: Duration = Duration::from_millis(100);
+use crate::error::Error;
+use crate::session::{MAX_STATEMENT_TIME, Session, Transaction};
+
+/// An export keeps its worker while its client reads, so this is what a stalled client can cost.
+const MAX_EXPORT_TIME: Duration = Duration::from_secs(20);
 const SCHEMA: &str =
     "CREATE TABLE IF NOT EXISTS notes (id bigserial PRIMARY KEY, text text NOT NULL)";
 
-#[derive(Debug)]
-pub enum Error {
-    /// The query never began, and can be tried again.
-    Unavailable(anyhow::Error),
-    /// The query was cancelled, unless it ended just before.
-    TimedOut,
-    Failed(anyhow::Error),
-}
-
-impl From<RunError> for Error {
-    fn from(error: RunError) -> Self {
-        match error {
-            RunError::Rejected(_) | RunError::Task(TaskError::Expired | TaskError::Stopped) => {
-                Self::Unavailable(error.into())
-            }
-            RunError::Task(TaskError::TimedOut) => Self::TimedOut,
-            _ => Self::Failed(error.into()),
-        }
-    }
-}
-
 #[derive(Clone)]
 pub struct Store {
-    connection: WorkerLocal<Client, postgres::Error>,
+    sessions: WorkerLocal<Rc<Session>, anyhow::Error>,
     pool: Executor,
 }
 
 impl Store {
-    pub fn open(mut database: Config, pool: Executor) -> anyhow::Result<Self> {
-        if database.get_connect_timeout().is_none() {
-            database.connect_timeout(CONNECT_TIMEOUT);
-        }
-        let connection = WorkerLocal::new(move || database.connect(NoTls))
-            .valid_if(|client| !client.is_closed());
-        let created = connection.with(|client| client.batch_execute(SCHEMA));
-        created
-            .context("cannot connect to the database")?
-            .context("cannot create the table")?;
-        Ok(Self { connection, pool })
+    pub fn open(database: Config, pool: Executor) -> anyhow::Result<Self> {
+        let sessions = WorkerLocal::new(move || Session::connect(database.clone()).map(Rc::new))
+            .valid_if(|session| session.is_usable());
+        let store = Self { sessions, pool };
+        let created = store.transaction(MAX_STATEMENT_TIME, |db| db.query(SCHEMA, &[]));
+        created.context("cannot set up the table")?;
+        Ok(store)
     }
 
     /// Makes each worker connect anew for its next query.
     pub fn reconnect(&self) {
-        self.connection.reset();
+        self.sessions.reset();
     }
 
     /// Gives the note's id, once it is committed.
     pub async fn add(&self, text: String, limit: Duration) -> Result<i64, Error> {
-        let insert = move |client: &mut Client| {
+        let insert = move |db: &Transaction| {
             let sql = "INSERT INTO notes (text) VALUES ($1) RETURNING id";
-            client.query_one(sql, &[&text])?.try_get(0)
+            Ok(db.query(sql, &[(&text, Type::TEXT)])?[0].try_get(0)?)
         };
-        self.query("add note", limit, insert).await
+        self.run("add note", limit, insert).await
     }
 
     pub async fn get(&self, id: i64, limit: Duration) -> Result<Option<String>, Error> {
-        let select = move |client: &mut Client| {
-            let row = client.query_opt("SELECT text FROM notes WHERE id = $1", &[&id])?;
-            row.map(|row| row.try_get(0)).transpose()
+        let select = move |db: &Transaction| {
+            let rows = db.query("SELECT text FROM notes WHERE id = $1", &[(&id, Type::INT8)])?;
+            Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
         };
-        self.query("get note", limit, select).await
+        self.run("get note", limit, select).await
     }
 
-    async fn query<T: Send + 'static>(
+    /// Every note as a line of JSON, in pages.
+    pub fn export(&self, limit: Duration) -> Result<TaskStream<String, Error>, Error> {
+        let (store, limit) = (self.clone(), limit.min(MAX_EXPORT_TIME));
+        // The permit makes a full pool refuse, where `stream` alone would wait in line.
+        let permit = self.pool.try_reserve().map_err(RunError::Rejected)?;
+        let options = permit.task().label("export notes").group("exports");
+        Ok(options.max_run_time(limit).stream(2, move |out| {
+            store.transaction(limit, |db| {
+                let lines = "SELECT row_to_json(notes) || E'\\n' FROM notes ORDER BY id";
+                db.query(&format!("DECLARE export CURSOR FOR {lines}"), &[])?;
+                while let rows @ [_, ..] = &db.query("FETCH 100 FROM export", &[])?[..] {
+                    let page = rows.iter().map(|row| row.try_get::<_, &str>(0));
+                    out.send(page.collect::<Result<_, _>>()?)
+                        .map_err(|_| Error::TimedOut)?;
+                }
+                Ok(())
+            })
+        }))
+    }
+
+    async fn run<T: Send + 'static>(
         &self,
         label: &'static str,
         limit: Duration,
-        query: impl FnOnce(&mut Client) -> Result<T, postgres::Error> + Send + 'static,
+        work: impl FnOnce(&Transaction) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let connection = self.connection.clone();
-        let task = move || connection.with(|client| cancel_on_interrupt(client, query));
+        let (store, limit) = (self.clone(), limit.min(MAX_STATEMENT_TIME));
         let options = self.pool.task().label(label).max_run_time(limit);
         // `try_run` refuses when the pool is full, where `run` would let requests pile up.
-        let connected = options.try_run(task).await?;
-        let result = connected.map_err(|error| Error::Unavailable(error.into()))?;
-        result.map_err(|error| Error::Failed(error.into()))
+        options
+            .try_run(move || store.transaction(limit, work))
+            .await?
     }
-}
 
-/// A cancel may reach the server after the query has ended. It cannot hit the next one, since
-/// `WorkerLocal` closes a connection that was in use during an interrupt.
-fn cancel_on_interrupt<T>(client: &mut Client, query: impl FnOnce(&mut Client) -> T) -> T {
-    let (token, (running, ended)) = (client.cancel_token(), mpsc::channel::<()>());
-    let _guard = corepool::on_interrupt_blocking(move || {
-        // The server ignores a cancel that comes before the query does, so one may not be enough.
-        loop {
-            if let Err(error) = token.cancel_query(NoTls) {
-                eprintln!("cannot cancel a query: {error}");
+    fn transaction<T>(
+        &self,
+        limit: Duration,
+        work: impl FnOnce(&Transaction) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let deadline = Instant::now() + limit;
+        // An interrupt within `with` would close the connection. A rollback leaves it as good as new.
+        let session = self.sessions.with(|session| Rc::clone(session));
+        let result = session.map_err(Error::Unavailable).and_then(|session| {
+            let result = session.transaction(deadline, work);
+            if session.is_in_transaction() {
+                self.sessions.discard();
             }
-            if ended.recv_timeout(CANCEL_AGAIN_AFTER) != Err(RecvTimeoutError::Timeout) {
-                break;
-            }
+            result
+        });
+        if let Err(Error::Unavailable(cause) | Error::Failed(cause)) = &result {
+            eprintln!("a query failed: {:?}", format!("{cause:#}"));
         }
-    });
-    // Declared after the guard, so that it is dropped first: the guard waits for the loop.
-    let _running = running;
-    query(client)
+        // We can see the deadline just before the pool does, which would then count a success.
+        if result.is_err() && deadline <= Instant::now() {
+            _ = corepool::sleep(Duration::from_secs(1));
+        }
+        result
+    }
 }

@@ -4,14 +4,18 @@
 
 #![cfg(unix)]
 
+mod export;
+mod failover;
 mod server;
 mod service;
+mod time_outs;
 mod waiting;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
+use relay::Relay;
 use server::Server;
 use service::{Answer, Client, Service};
 use waiting::eventually;
@@ -27,10 +31,38 @@ const SLOW_NOTES: &str = "
 
 fn start(threads: usize) -> (Server, Service, Client) {
     let server = Server::start();
-    let service = Service::start(&server.url(), threads);
+    let (service, client) = start_service(&server, server.port, threads);
+    (server, service, client)
+}
+
+fn start_behind_relay(threads: usize) -> (Server, Relay, Service, Client) {
+    let server = Server::start();
+    let relay = Relay::start(server.port);
+    let (service, client) = start_service(&server, relay.port(), threads);
+    (server, relay, service, client)
+}
+
+fn start_service(server: &Server, port: u16, threads: usize) -> (Service, Client) {
+    let service = Service::start(&server::url(port), threads);
     let client = service.client();
     server.connect().batch_execute(SLOW_NOTES).unwrap();
-    (server, service, client)
+    (service, client)
+}
+
+/// Has this many workers write at once, which takes a connection for each.
+#[track_caller]
+fn use_workers(count: usize, server: &Server, client: &Client) {
+    let (lock, mut observer) = (lock_notes(server), server.connect());
+    let requests: Vec<_> = (0..count)
+        .map(|_| client.post_aside("/notes", "at once"))
+        .collect();
+    eventually("each is writing", || {
+        running_inserts(&mut observer) == count as i64
+    });
+    drop(lock);
+    for request in requests {
+        id(request.join().unwrap());
+    }
 }
 
 /// Holds up every write until the connection is dropped.
@@ -58,110 +90,6 @@ fn stored(server: &Server) -> BTreeMap<i64, String> {
 fn id(answer: Answer) -> i64 {
     assert_eq!(answer.status, 200, "{answer:?}");
     answer.body.trim().parse().unwrap()
-}
-
-#[test]
-#[ignore = "left out: it needs PostgreSQL installed, and `-- --include-ignored`"]
-fn no_query_runs_on_after_its_time_out() {
-    let (server, _service, client) = start(2);
-    let mut observer = server.connect();
-    let endless = client
-        .with_timeout_ms(2000)
-        .post_aside("/notes", "sleep 3600");
-    eventually("it is seen running", || running_inserts(&mut observer) == 1);
-    assert_eq!(endless.join().unwrap().status, 504);
-
-    // The short limits pass while the worker connects or prepares, when a cancel finds no query.
-    for limit in 0..30 {
-        let answer = client.with_timeout_ms(limit).post("/notes", "sleep 3600");
-        assert_eq!(answer.status, 504);
-        client.await_status("active 0");
-        eventually("no query runs", || running_inserts(&mut observer) == 0);
-    }
-    assert!(client.status_has("timed_out 31"));
-    let after = id(client.post("/notes", "after"));
-    assert_eq!(stored(&server), [(after, "after".into())].into());
-}
-
-#[test]
-#[ignore = "left out: it needs PostgreSQL installed, and `-- --include-ignored`"]
-fn no_cancel_hits_the_next_request() {
-    const TRIES: usize = 150;
-    const LIMIT_MS: u32 = 30;
-    let (server, _service, client) = start(1);
-    let hasty = client.with_timeout_ms(LIMIT_MS);
-    let (mut sleep_ms, mut timed_out, mut answered) = (f64::from(LIMIT_MS), 0, Vec::new());
-    for _ in 0..TRIES {
-        let first = hasty.post_aside("/notes", &format!("sleep {}", sleep_ms / 1e3));
-        eventually("it has begun", || {
-            first.is_finished() || client.status_has("active 1")
-        });
-        // This waits for the one worker, and is running when a late cancel would arrive.
-        answered.push(id(client.post("/notes", "sleep 0.02")));
-        // The first query's length homes in on where it ends just as its time is up.
-        match first.join().unwrap() {
-            Answer { status: 504, .. } => {
-                timed_out += 1;
-                sleep_ms -= 0.5;
-            }
-            answer => {
-                answered.push(id(answer));
-                sleep_ms += 0.5;
-            }
-        }
-    }
-    println!("{timed_out} of {TRIES} timed out");
-    assert!(
-        0 < timed_out && timed_out < TRIES,
-        "the tries missed the race"
-    );
-    let stored = stored(&server);
-    assert!(answered.iter().all(|id| stored.contains_key(id)));
-}
-
-#[test]
-#[ignore = "left out: it needs PostgreSQL installed, and `-- --include-ignored`"]
-fn no_request_fails_across_a_pause_and_a_restart() {
-    let (mut server, _service, client) = start(4);
-    let mut answered = BTreeMap::new();
-    for round in 0..3 {
-        let post = |n| {
-            let note = format!("note {round}.{n}");
-            (client.post_aside("/notes", &note), note)
-        };
-        let lock = lock_notes(&server);
-        let mut requests: Vec<_> = (0..6).map(post).collect();
-        client.await_status("active 4");
-        client.await_status("queued 2");
-        let pause = client.post_aside("/pause", "");
-        client.await_status("paused true");
-        assert!(!pause.is_finished(), "queries are still running");
-        drop(lock);
-        assert_eq!(pause.join().unwrap().status, 200);
-
-        server.restart(|| {
-            requests.extend((6..20).map(post));
-            client.await_status("queued 16");
-        });
-        assert_eq!(client.post("/resume", "").status, 200);
-        let row = |(request, note): (thread::JoinHandle<_>, _)| (id(request.join().unwrap()), note);
-        answered.extend(requests.into_iter().map(row));
-    }
-    assert_eq!(answered.len(), 60);
-    assert_eq!(stored(&server), answered);
-}
-
-#[test]
-#[ignore = "left out: it needs PostgreSQL installed, and `-- --include-ignored`"]
-fn it_recovers_from_a_restart_that_nobody_announced() {
-    let (mut server, _service, client) = start(1);
-    id(client.post("/notes", "before"));
-    server.restart(|| {
-        assert_eq!(client.post("/notes", "on a dead connection").status, 500);
-        eventually("it says so", || client.post("/notes", "down").status == 503);
-    });
-    id(client.post("/notes", "after"));
-    assert!(stored(&server).values().eq(["before", "after"]));
 }
 
 #[test]

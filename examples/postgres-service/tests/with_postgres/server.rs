@@ -20,7 +20,11 @@ const NOBODY: u32 = 65534;
 pub struct Server {
     process: Child,
     folder: TempDir,
-    port: u16,
+    pub port: u16,
+}
+
+pub fn url(port: u16) -> String {
+    format!("postgresql://test@127.0.0.1:{port}/postgres")
 }
 
 /// Debian keeps the server's programs off the `PATH`.
@@ -79,7 +83,7 @@ impl Server {
     }
 
     pub fn url(&self) -> String {
-        format!("postgresql://test@127.0.0.1:{}/postgres", self.port)
+        url(self.port)
     }
 
     pub fn connect(&self) -> Client {

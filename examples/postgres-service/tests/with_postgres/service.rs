@@ -8,8 +8,11 @@ use std::thread::{self, JoinHandle};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+use ureq::RequestBuilder;
 
 use crate::waiting::{PATIENCE, eventually};
+
+type Sent = Result<ureq::http::Response<ureq::Body>, ureq::Error>;
 
 #[derive(Debug)]
 pub struct Answer {
@@ -25,7 +28,7 @@ pub struct Client {
 }
 
 impl Client {
-    fn answer(sent: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Option<Answer> {
+    fn answer(sent: Sent) -> Option<Answer> {
         let mut response = sent.ok()?;
         Some(Answer {
             status: response.status().as_u16(),
@@ -42,15 +45,25 @@ impl Client {
     }
 
     pub fn get(&self, path: &str) -> Answer {
-        Self::answer(self.agent.get(format!("{}{path}", self.url)).call()).unwrap()
+        Self::answer(self.begin_get(path)).unwrap()
+    }
+
+    /// Leaves the body unread.
+    pub fn begin_get(&self, path: &str) -> Sent {
+        self.limit(self.agent.get(format!("{}{path}", self.url)))
+            .call()
+    }
+
+    fn limit<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        match &self.timeout_ms {
+            Some(timeout) => request.header("Timeout-Ms", timeout),
+            None => request,
+        }
     }
 
     /// `None` if the connection failed.
     pub fn try_post(&self, path: &str, body: &str) -> Option<Answer> {
-        let mut request = self.agent.post(format!("{}{path}", self.url));
-        if let Some(timeout) = &self.timeout_ms {
-            request = request.header("Timeout-Ms", timeout);
-        }
+        let request = self.limit(self.agent.post(format!("{}{path}", self.url)));
         Self::answer(request.send(body))
     }
 

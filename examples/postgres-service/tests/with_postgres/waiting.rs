@@ -3,7 +3,6 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// Less than the service's own limits, so that none of those can make a test pass.
 pub const PATIENCE: Duration = Duration::from_secs(12);
 
 #[track_caller]
