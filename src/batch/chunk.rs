@@ -1,20 +1,25 @@
 //! The items that one task of a map works through, and their results.
 
-use std::sync::Arc;
-
+use super::function::Function;
 use crate::api::RunError;
-use crate::task::{Panic, PoolRef, Report, TaskError, is_interrupted};
-
-pub(super) type Function<'scope, Item, T> = Arc<dyn Fn(Item) -> T + Send + Sync + 'scope>;
+use crate::task::{TaskError, is_interrupted};
 
 pub(super) enum Items<Item> {
     One(Item),
-    /// With where to count their panics.
-    Many(Vec<Item>, PoolRef),
+    Many(Vec<Item>),
+}
+
+impl<Item> Items<Item> {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::One(_) => 1,
+            Self::Many(items) => items.len(),
+        }
+    }
 }
 
 pub(super) enum Results<T> {
-    One(T),
+    One(Result<T, TaskError>),
     Many(Vec<Result<T, TaskError>>),
 }
 
@@ -22,34 +27,59 @@ pub(super) enum Results<T> {
 /// references that changed on both sides would cost each a cache miss.
 pub(super) type Mapped<'scope, Item, T> = (Results<T>, Function<'scope, Item, T>);
 
-impl<Item> Items<Item> {
-    pub(super) fn len(&self) -> usize {
-        match self {
-            Self::One(_) => 1,
-            Self::Many(items, _) => items.len(),
+/// One task's work.
+pub(super) struct Chunk<'scope, Item, T> {
+    /// Dropped first, so that a failure is known before the items' destructors run.
+    loan: Loan<'scope, Item, T>,
+    items: Items<Item>,
+}
+
+/// The function, while a task has it. A task that drops it has failed: it has panicked, or the pool
+/// has dropped it unrun.
+struct Loan<'scope, Item, T> {
+    function: Option<Function<'scope, Item, T>>,
+    /// The place of the task's first item in the input.
+    first: u64,
+}
+
+impl<Item, T> Drop for Loan<'_, Item, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(function) = &self.function {
+            function.note_failure(self.first);
         }
+    }
+}
+
+impl<'scope, Item, T> Chunk<'scope, Item, T> {
+    #[inline]
+    pub(super) fn new(first: u64, items: Items<Item>, function: Function<'scope, Item, T>) -> Self {
+        let function = Some(function);
+        let loan = Loan { function, first };
+        Self { loan, items }
     }
 
     #[inline]
-    pub(super) fn map<T>(self, function: Function<'_, Item, T>) -> Mapped<'_, Item, T> {
-        let results = match self {
-            Self::One(item) => Results::One(function(item)),
-            Self::Many(items, pool) => {
+    pub(super) fn run(self) -> Mapped<'scope, Item, T> {
+        const LENT: &str = "a chunk has the function until it has run";
+        let Self { items, mut loan } = self;
+        let (function, first) = (loan.function.as_ref().expect(LENT), loan.first);
+        let _guard = function.fail_on_interrupt(first);
+        let results = match items {
+            Items::One(item) => Results::One(function.call(first, item)),
+            Items::Many(items) => {
                 let mut is_cut_short = false;
                 let map = |(index, item): (usize, Item)| {
                     is_cut_short |= index % 16 == 15 && is_interrupted();
-                    match Panic::catch(|| (!is_cut_short).then(|| function(item))) {
-                        Ok(value) => value.ok_or(TaskError::Interrupted),
-                        Err(panic) => {
-                            pool.panicked(&panic);
-                            Err(TaskError::Panicked(panic))
-                        }
+                    if is_cut_short {
+                        return Err(TaskError::Interrupted);
                     }
+                    function.call_contained(first + index as u64, item)
                 };
                 Results::Many(items.into_iter().enumerate().map(map).collect())
             }
         };
-        (results, function)
+        (results, loan.function.take().expect(LENT))
     }
 }
 

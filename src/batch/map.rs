@@ -5,27 +5,23 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
 
-use super::chunk::{Function, Items, Mapped, Results, repeat};
+use super::chunk::{Chunk, Items, Mapped, Results, repeat};
+use super::first_failure::{FirstFailure, Order};
 use super::flight::Flight;
+use super::function::Function;
 use super::member::Member;
 use crate::api::RunError;
 use crate::engine::{self, Shared};
 use crate::sync::Tick;
-use crate::task::{Help, Phase, PoolRef};
+use crate::task::{Help, Phase};
 
 /// An elastic pool's max may be unlimited, so the default window counts at most this many workers
 /// above core.
 const MOST_ELASTIC_WORKERS: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Order {
-    OfInput,
-    OfFinishing,
-}
-
 type Task<'scope, Item, T> = Member<'scope, Mapped<'scope, Item, T>>;
 type Spawn<'scope, Item, T> =
-    Box<dyn FnMut(Items<Item>, Function<'scope, Item, T>) -> Task<'scope, Item, T> + Send + 'scope>;
+    Box<dyn FnMut(Chunk<'scope, Item, T>) -> Task<'scope, Item, T> + Send + 'scope>;
 
 /// Cancels what is left when it is dropped, the newest first.
 struct InOrder<'scope, T>(VecDeque<(Member<'scope, T>, usize)>);
@@ -53,14 +49,14 @@ pub struct Map<'scope, I: Iterator, T> {
     function: Function<'scope, I::Item, T>,
     /// Copies of it that tasks have given back.
     spare_functions: Vec<Function<'scope, I::Item, T>>,
-    pool: PoolRef,
     /// The tasks under way, each with its number of items, are in one of these two, by the `order`.
     in_order: InOrder<'scope, Mapped<'scope, I::Item, T>>,
     in_any_order: Flight<'scope, Mapped<'scope, I::Item, T>>,
     /// The rest of a chunk's results.
     results: VecDeque<Result<T, RunError>>,
-    /// Items that were taken from the input, and whose results have not been given.
-    items: usize,
+    /// How many items have been taken from the input, and how many results have been given.
+    taken: u64,
+    given: u64,
     window: usize,
     chunk_size: usize,
     order: Order,
@@ -80,11 +76,11 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             spawn,
             function,
             spare_functions: Vec::new(),
-            pool: shared.pool_ref(),
             in_order: InOrder(VecDeque::new()),
             in_any_order: Flight::new(),
             results: VecDeque::new(),
-            items: 0,
+            taken: 0,
+            given: 0,
             chunk_size: 1,
             window: workers.min(settings.max_threads).saturating_mul(2),
             order: Order::OfInput,
@@ -151,6 +147,23 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         self
     }
 
+    /// Has a failure keep other items from starting. Those give `Cancelled`.
+    pub(super) fn bar_items_after(&self, is_error: fn(&T) -> bool) {
+        (self.function).stop_on_error(is_error, FirstFailure::new(self.order));
+    }
+
+    pub(super) fn close_input(&mut self) {
+        self.input = None;
+    }
+
+    /// A failure stops the input only while it may yet come out of a task. An item that was
+    /// interrupted can still succeed, and the map must not then end as if the input had.
+    #[inline]
+    fn wants_input(&self) -> bool {
+        let tasks = self.tasks();
+        tasks < self.window && (tasks == 0 || !self.function.bars(self.taken))
+    }
+
     fn tasks(&self) -> usize {
         self.in_order.0.len() + self.in_any_order.len()
     }
@@ -160,7 +173,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         let input = self.input.as_mut()?;
         let items = match self.chunk_size {
             1 => input.next().map(Items::One),
-            most => Some(Items::Many(input.take(most).collect(), self.pool.clone())),
+            most => Some(Items::Many(input.take(most).collect())),
         };
         let count = items.as_ref().map_or(0, Items::len);
         self.input.take_if(|_| count < self.chunk_size);
@@ -169,15 +182,13 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
 
     #[inline]
     fn fill(&mut self) {
-        while self.tasks() < self.window
+        while self.wants_input()
             && let Some(items) = self.take_items()
         {
             let (count, function) = (items.len(), self.spare_functions.pop());
-            self.items += count;
-            let task = (self.spawn)(
-                items,
-                function.unwrap_or_else(|| Arc::clone(&self.function)),
-            );
+            let function = function.unwrap_or_else(|| Arc::clone(&self.function));
+            let task = (self.spawn)(Chunk::new(self.taken, items, function));
+            self.taken += count as u64;
             self.input
                 .take_if(|_| task.handle().header().phase() == Phase::Stopped);
             match self.order {
@@ -206,7 +217,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             results
         });
         match results {
-            Ok(Results::One(value)) => Some(Ok(value)),
+            Ok(Results::One(result)) => Some(result.map_err(RunError::Task)),
             Ok(Results::Many(results)) => {
                 self.results.extend(
                     results
@@ -229,7 +240,7 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let result = self.results.pop_front().or_else(|| self.next_task())?;
-        self.items -= 1;
+        self.given += 1;
         Some(result)
     }
 
@@ -239,9 +250,10 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
             .input
             .as_ref()
             .map_or((0, Some(0)), Iterator::size_hint);
+        let ahead = (self.taken - self.given) as usize;
         (
-            least.saturating_add(self.items),
-            most.and_then(|most| most.checked_add(self.items)),
+            least.saturating_add(ahead),
+            most.and_then(|most| most.checked_add(ahead)),
         )
     }
 }

@@ -1,10 +1,10 @@
 //! The ways to begin a [`Map`].
 
 use std::panic::Location;
-use std::sync::Arc;
 use std::task::Waker;
 
-use super::chunk::{Function, Items};
+use super::chunk::Chunk;
+use super::function::Mapper;
 use super::map::Map;
 use super::member::Member;
 use crate::api::{Executor, TaskBuilder, new_task};
@@ -46,10 +46,10 @@ impl TaskBuilder<'_> {
     {
         let (destination, meta) = self.into_template(Kind::Batch);
         let (shared, mut destination) = (destination.shared.clone(), destination.into_owned());
-        let spawn = move |items: Items<I::Item>, f: Function<'static, I::Item, T>| {
+        let spawn = move |chunk: Chunk<'static, I::Item, T>| {
             let (task, handle) = new_task(
                 &destination.shared,
-                move || items.map(f),
+                move || chunk.run(),
                 &meta,
                 Submitted::Now,
             );
@@ -59,7 +59,8 @@ impl TaskBuilder<'_> {
             _ = engine::send(&destination.shared, task, when_full);
             Member::Owned(handle)
         };
-        Map::new(&shared, input.into_iter(), Arc::new(f), Box::new(spawn))
+        let f = Mapper::new(shared.pool_ref(), f);
+        Map::new(&shared, input.into_iter(), f, Box::new(spawn))
     }
 }
 
@@ -84,14 +85,10 @@ impl<'scope> Scope<'scope, '_> {
             location: Some(Location::caller()),
             ..self.meta.clone()
         };
-        let spawn = move |items: Items<I::Item>, f: Function<'scope, I::Item, T>| {
-            Member::Scoped(self.spawn_as(move || items.map(f), &meta))
+        let spawn = move |chunk: Chunk<'scope, I::Item, T>| {
+            Member::Scoped(self.spawn_as(move || chunk.run(), &meta))
         };
-        Map::new(
-            &self.shared,
-            input.into_iter(),
-            Arc::new(f),
-            Box::new(spawn),
-        )
+        let f = Mapper::new(self.shared.pool_ref(), f);
+        Map::new(&self.shared, input.into_iter(), f, Box::new(spawn))
     }
 }

@@ -4,7 +4,9 @@
 mod channel;
 mod chunk;
 mod error;
+mod first_failure;
 mod flight;
+mod function;
 mod invocation;
 mod invoke;
 mod map;
