@@ -209,20 +209,152 @@ tests:
         exp_samples:
           - { labels: '{alertname="PoolTaskStuck", name="stuck"}', value: 1 }
 
-  - name: One panic or refused thread fires, and an old count does not
+  - name: Tasks that ran on their callers are not lost work, and hide none
+    interval: 1m
+    input_series:
+      - series: executor_completed_tasks_total{name="callers"}
+        values: 0+6000x30
+      - series: executor_rejected_tasks_total{name="callers", reason="full"}
+        values: 0+4000x30
+      - series: executor_caller_ran_tasks_total{name="callers"}
+        values: 0+3000x30
+      - series: executor_denied_permits_total{name="callers"}
+        values: 0+1000x30
+      - series: executor_completed_tasks_total{name="refuses"}
+        values: 0+6000x30
+      - series: executor_rejected_tasks_total{name="refuses", reason="full"}
+        values: 0+3120x30
+      - series: executor_caller_ran_tasks_total{name="refuses"}
+        values: 0+3000x30
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="PoolTurnsWorkAway", name="refuses"}', value: 1 }
+
+  - name: Time-outs fire, unless they are few or one burst
+    interval: 1m
+    input_series:
+      - series: executor_completed_tasks_total{name="most"}
+        values: 0+14x30
+      - series: executor_timed_out_tasks_total{name="most"}
+        values: 0+9x30
+      - series: executor_completed_tasks_total{name="hung"}
+        values: 0x30
+      - series: executor_timed_out_tasks_total{name="hung"}
+        values: 0+1x30
+      - series: executor_completed_tasks_total{name="few"}
+        values: 0+6000x30
+      - series: executor_timed_out_tasks_total{name="few"}
+        values: 0+30x30
+      - series: executor_completed_tasks_total{name="burst"}
+        values: 0+6000x30
+      - series: executor_timed_out_tasks_total{name="burst"}
+        values: 0x10 5000x20
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="PoolTasksTimeOut", name="most"}', value: 1 }
+          - { labels: '{alertname="PoolTasksTimeOut", name="hung"}', value: 1 }
+
+  - name: A pool in which tasks wait and none completes fires within seven minutes, with no timing
+    interval: 1m
+    input_series:
+      - series: executor_completed_tasks_total{name="dead"}
+        values: 0 50x29
+      - series: executor_queued_tasks{name="dead"}
+        values: 0 3x29
+      - series: executor_active_threads{name="dead"}
+        values: 2x30
+      - series: executor_completed_tasks_total{name="paused"}
+        values: 50x30
+      - series: executor_queued_tasks{name="paused"}
+        values: 3x30
+      - series: executor_active_threads{name="paused"}
+        values: 0x30
+      - series: executor_paused{name="paused"}
+        values: 1x30
+      - series: executor_completed_tasks_total{name="handoff"}
+        values: 50x30
+      - series: executor_waiting_tasks{name="handoff"}
+        values: 1x30
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 7m
+        exp_samples:
+          - { labels: '{alertname="PoolStalled", name="dead"}', value: 1 }
+          - { labels: '{alertname="PoolStalled", name="paused"}', value: 1 }
+          - { labels: '{alertname="PoolStalled", name="handoff"}', value: 1 }
+
+  - name: A pool that is idle, slow, briefly paused or between two attempts is not stalled
+    interval: 1m
+    input_series:
+      - series: executor_completed_tasks_total{name="idle"}
+        values: 50x30
+      - series: executor_queued_tasks{name="idle"}
+        values: 0x30
+      - series: executor_active_threads{name="idle"}
+        values: 1x30
+      - series: executor_completed_tasks_total{name="slow"}
+        values: 0 0 0 1 1 1 2 2 2 3 3 3 4
+      - series: executor_queued_tasks{name="slow"}
+        values: 9x12
+      - series: executor_active_threads{name="slow"}
+        values: 1x12
+      - series: executor_completed_tasks_total{name="paused"}
+        values: 50x30
+      - series: executor_queued_tasks{name="paused"}
+        values: 0x9 3 3 0x18
+      - series: executor_paused{name="paused"}
+        values: 0x9 1 1 0x18
+      - series: executor_completed_tasks_total{name="retries"}
+        values: 50x30
+      - series: executor_queued_tasks{name="retries"}
+        values: 1x30
+      - series: executor_active_threads{name="retries"}
+        values: 0x30
+      - series: executor_paused{name="retries"}
+        values: 0x30
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 30m
+        exp_samples: []
+
+  - name: One panic, failed run or refused thread fires, even before the first scrape, and then clears
     interval: 1m
     input_series:
       - series: executor_panics_total{name="new"}
         values: 0x5 1x25
-      - series: executor_panics_total{name="old"}
+      - series: executor_panics_total{name="early"}
         values: 3x30
+      - series: executor_panics_total{name="never"}
+        values: 0x30
+      - series: executor_failed_runs_total{name="new"}
+        values: 0x5 1x25
+      - series: executor_failed_runs_total{name="early"}
+        values: 3x30
+      - series: executor_failed_runs_total{name="never"}
+        values: 0x30
       - series: executor_failed_thread_starts_total{name="new"}
         values: 0x5 1x25
-      - series: executor_failed_thread_starts_total{name="old"}
+      - series: executor_failed_thread_starts_total{name="early"}
         values: 3x30
+      - series: executor_failed_thread_starts_total{name="never"}
+        values: 0x30
+      - series: executor_panics_total{name="restarted"}
+        values: 0x2 _x10 1x17
     promql_expr_test:
       - expr: *fired
         eval_time: 30m
         exp_samples:
           - { labels: '{alertname="PoolPanics", name="new"}', value: 1 }
+          - { labels: '{alertname="PoolPanics", name="early"}', value: 1 }
+          - { labels: '{alertname="PoolSeriesFails", name="new"}', value: 1 }
+          - { labels: '{alertname="PoolSeriesFails", name="early"}', value: 1 }
           - { labels: '{alertname="PoolCannotStartThreads", name="new"}', value: 1 }
+          - { labels: '{alertname="PoolCannotStartThreads", name="early"}', value: 1 }
+          - { labels: '{alertname="PoolPanics", name="restarted"}', value: 1 }
+      - expr: ALERTS
+        eval_time: 20m
+        exp_samples: []
