@@ -92,6 +92,9 @@ pub use engine::{RefusedTask, RunningTask, TaskInfo};
 #[cfg(feature = "timing")]
 pub use histogram::Histogram;
 #[cfg(feature = "inspect")]
+#[doc(hidden)]
+pub use integrations::inspect::messages as __inspect;
+#[cfg(feature = "inspect")]
 pub use integrations::inspect::{Inspector, InspectorBuilder};
 // For the command, whose flags spell a duration as a settings file does.
 #[cfg(feature = "serde")]

@@ -18,6 +18,11 @@ use crate::reason::RejectReason;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "inspect",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(default)
+)]
 #[non_exhaustive]
 pub struct Stats {
     /// Workers.
@@ -76,6 +81,11 @@ pub struct GroupStats {
 
 /// Rejections, by [reason](crate::RejectReason).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "inspect",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(default)
+)]
 #[non_exhaustive]
 pub struct RejectedBy {
     /// There was no room.
@@ -92,6 +102,11 @@ pub struct RejectedBy {
 
 /// Tasks dropped without running, by [cause](crate::TaskError).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "inspect",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(default)
+)]
 #[non_exhaustive]
 pub struct DroppedBy {
     /// Cancelled before they started.

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use serde::Deserialize;
+use corepool::__inspect::{Changed, Request};
 use serde_json::Value;
 
 use super::args::PoolArgs;
-use super::client::{Request, understand};
-use super::snapshot::{Settings, Text};
-use crate::output::{self, Format, inert};
+use super::client::{Replies, understand};
+use super::settings::text;
+use crate::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct SetArgs {
@@ -17,7 +17,7 @@ pub struct SetArgs {
     target: PoolArgs,
     /// Keys and values as in a settings file, such as max_threads=32. The value `none` removes an optional limit
     #[arg(required = true, value_name = "KEY=VALUE", value_parser = key_and_value)]
-    changes: Vec<(String, Option<String>)>,
+    changes: Vec<(String, Value)>,
 }
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct CancelArgs {
     id: u64,
 }
 
-fn key_and_value(text: &str) -> Result<(String, Option<String>), &'static str> {
+fn key_and_value(text: &str) -> Result<(String, Value), &'static str> {
     let (key, value) = text
         .split_once('=')
         .ok_or("must be a key, `=` and a value with no spaces between, as in max_threads=32")?;
@@ -38,28 +38,21 @@ fn key_and_value(text: &str) -> Result<(String, Option<String>), &'static str> {
         return Err("has no value; to remove an optional limit, write `none`");
     }
     let is_none = value.eq_ignore_ascii_case("none");
-    Ok((key.trim().to_owned(), (!is_none).then(|| value.to_owned())))
-}
-
-#[derive(Deserialize)]
-struct Changed {
-    old_settings: Settings,
-    settings: Settings,
-    warnings: Vec<Text>,
+    Ok((key.trim().to_owned(), (!is_none).then_some(value).into()))
 }
 
 pub fn set(args: &SetArgs, format: Format) -> Result<()> {
-    let (pool, changes) = (&args.target.pool, &args.changes);
+    let (pool, changes) = (args.target.pool.clone(), args.changes.clone());
     let reply = ask(&args.target, &Request::Set { pool, changes })?;
     let Changed {
         old_settings,
         settings,
         warnings,
-    } = understand(&reply)?;
+    } = understand(reply.clone())?;
     let keys: BTreeSet<_> = old_settings.keys().chain(settings.keys()).collect();
     let changed = keys.into_iter().filter_map(|key| {
-        let (old, new) = (old_settings.text(key), settings.text(key));
-        (old != new).then(|| format!("{}: {old} -> {new}", inert(key)))
+        let (old, new) = (text(&old_settings, key), text(&settings, key));
+        (old != new).then(|| format!("{key}: {old} -> {new}"))
     });
     let mut lines: Vec<_> = changed.collect();
     if lines.is_empty() {
@@ -70,25 +63,35 @@ pub fn set(args: &SetArgs, format: Format) -> Result<()> {
 }
 
 pub fn pause(args: &PoolArgs, format: Format) -> Result<()> {
-    let reply = ask(args, &Request::Pause { pool: &args.pool })?;
+    let reply = ask(
+        args,
+        &Request::Pause {
+            pool: args.pool.clone(),
+        },
+    )?;
     let text = "The pool is paused. Running tasks go on, and new ones wait for `corepool resume`.";
     report(format, &reply, text)
 }
 
 pub fn resume(args: &PoolArgs, format: Format) -> Result<()> {
-    let reply = ask(args, &Request::Resume { pool: &args.pool })?;
+    let reply = ask(
+        args,
+        &Request::Resume {
+            pool: args.pool.clone(),
+        },
+    )?;
     report(format, &reply, "The pool is starting tasks again.")
 }
 
 pub fn cancel(args: &CancelArgs, format: Format) -> Result<()> {
-    let (pool, id) = (&args.target.pool, args.id);
+    let (pool, id) = (args.target.pool.clone(), args.id);
     let reply = ask(&args.target, &Request::Cancel { pool, id })?;
     let text = format!("Task {id} is cancelled. It keeps its thread until it heeds the interrupt.");
     report(format, &reply, &text)
 }
 
-fn ask(target: &PoolArgs, request: &Request<'_>) -> Result<Value> {
-    request.send(&target.socket)?.receive()
+fn ask(target: &PoolArgs, request: &Request) -> Result<Value> {
+    Replies::to(request, &target.socket)?.receive_json()
 }
 
 fn report(format: Format, reply: &Value, text: &str) -> Result<()> {

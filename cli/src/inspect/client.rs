@@ -5,55 +5,26 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Serialize;
+use corepool::__inspect::{Refusal, Request, VERSION, to_line};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::output::{quote, shorten};
+use crate::output::{inert, quote, shorten};
 
-const VERSION: u64 = 1;
 /// How long a reply may be overdue.
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: u64 = 256 << 20;
-
-#[derive(Serialize)]
-#[serde(tag = "command", rename_all = "snake_case")]
-pub enum Request<'a> {
-    Dump,
-    Watch {
-        interval_seconds: f64,
-    },
-    Record {
-        pool: &'a str,
-        duration_seconds: f64,
-    },
-    Set {
-        pool: &'a str,
-        changes: &'a [(String, Option<String>)],
-    },
-    Pause {
-        pool: &'a str,
-    },
-    Resume {
-        pool: &'a str,
-    },
-    Cancel {
-        pool: &'a str,
-        id: u64,
-    },
-}
 
 trait Stream: Read + Write {}
 impl<T: Read + Write> Stream for T {}
 
 pub struct Replies(BufReader<Box<dyn Stream + Send>>);
 
-impl Request<'_> {
-    pub fn send(&self, socket: &Path) -> Result<Replies> {
-        let patience = match *self {
-            Self::Watch { interval_seconds } => {
-                PATIENCE + Duration::from_secs_f64(interval_seconds)
-            }
+impl Replies {
+    pub fn to(request: &Request, socket: &Path) -> Result<Self> {
+        let patience = match *request {
+            Request::Watch { interval } => PATIENCE + interval,
             _ => PATIENCE,
         };
         let mut stream = connect(socket, patience).map_err(|error| {
@@ -69,16 +40,17 @@ impl Request<'_> {
             };
             anyhow!("cannot connect to {}: {cause}", socket.display())
         })?;
-        let mut message = serde_json::to_value(self)?;
-        message["version"] = VERSION.into();
         // A program that turns the request away stops reading, and its reply says why.
-        let _ = stream.write_all(format!("{message}\n").as_bytes());
-        Ok(Replies(BufReader::new(stream)))
+        let _ = stream.write_all(&to_line(request)?);
+        Ok(Self(BufReader::new(stream)))
     }
-}
 
-impl Replies {
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        understand(self.receive_json()?)
+    }
+
+    /// The next reply as the program wrote it.
+    pub fn receive_json(&mut self) -> Result<Value> {
         let mut line = Vec::new();
         let read = (&mut self.0)
             .take(MAX_REPLY_BYTES)
@@ -103,18 +75,30 @@ impl Replies {
             "the program speaks version {version} of the messages, and this command version \
              {VERSION}; use the command of the program's corepool release"
         );
-        if let Some(error) = reply["error"].as_str() {
+        if let Ok(Refusal { error }) = Refusal::deserialize(&reply) {
             bail!("{error}");
         }
-        understand(&reply)
+        Ok(reply)
     }
 }
 
-pub fn understand<T: DeserializeOwned>(reply: &Value) -> Result<T> {
-    T::deserialize(reply).map_err(|error| {
+/// All text in the result is safe to show.
+pub fn understand<T: DeserializeOwned>(reply: Value) -> Result<T> {
+    T::deserialize(with_inert_text(reply)).map_err(|error| {
         let cause = shorten(&error.to_string());
         anyhow!("the program's reply is not understood: {cause}")
     })
+}
+
+fn with_inert_text(value: Value) -> Value {
+    match value {
+        Value::String(text) => inert(&text).into(),
+        Value::Array(items) => items.into_iter().map(with_inert_text).collect(),
+        Value::Object(fields) => (fields.into_iter())
+            .map(|(name, value)| (inert(&name), with_inert_text(value)))
+            .collect(),
+        other => other,
+    }
 }
 
 #[cfg(unix)]

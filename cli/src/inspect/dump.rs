@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use serde_json::Value;
+use corepool::__inspect::{Pool, Request, Snapshot, Times};
 use unicode_width::UnicodeWidthStr;
 
 pub use super::args::ViewArgs as Args;
-use super::client::{Request, understand};
+use super::client::{Replies, understand};
 use super::findings::{self, Finding};
-use super::snapshot::{Pool, Snapshot, Times};
+use super::settings;
 use super::tables::{self, Column, NO_POOLS, NO_TIMING};
 use crate::output::{self, Format, time};
 
@@ -17,9 +17,9 @@ use crate::output::{self, Format, time};
 const MAX_PADDED_WIDTH: usize = 48;
 
 pub fn run(args: &Args, format: Format) -> Result<()> {
-    let mut reply: Value = Request::Dump.send(&args.socket)?.receive()?;
-    let snapshot: Snapshot = understand(&reply)?;
-    let mut text = format!("Pools of {}.\n", snapshot.source());
+    let mut reply = Replies::to(&Request::Dump, &args.socket)?.receive_json()?;
+    let snapshot: Snapshot = understand(reply.clone())?;
+    let mut text = format!("Pools of {}.\n", tables::source(&snapshot));
     for (index, pool) in snapshot.pools.iter().enumerate() {
         let findings = findings::about(pool, args.stuck_after);
         write_pool(&mut text, pool, &findings)?;
@@ -35,45 +35,31 @@ pub fn run(args: &Args, format: Format) -> Result<()> {
 }
 
 fn write_pool(text: &mut String, pool: &Pool, findings: &[Finding]) -> Result<()> {
-    let (stats, recent) = (&pool.stats, &pool.recent);
     let verdict = if findings.is_empty() { ": ok" } else { "" };
     writeln!(text, "\n{}{verdict}", pool.name)?;
     for finding in findings {
         writeln!(text, "  ! {finding}")?;
     }
     let (threads, queue) = (tables::threads(pool), tables::queue(pool));
-    writeln!(text, "  threads    {threads}, {} busy", stats.active)?;
-    writeln!(text, "  queue      {queue}")?;
-    for (label, total, lately) in [
-        ("completed", stats.completed, recent.completed),
-        ("rejected", stats.rejected, recent.rejected),
-    ] {
-        let rate = tables::rate(recent.per_second(lately));
-        writeln!(text, "  {label:10} {total}, now {rate}")?;
-    }
-    for (label, total) in [
-        ("dropped", stats.dropped),
-        ("panicked", stats.panicked),
-        ("timed out", stats.timed_out),
-    ] {
-        if total > 0 {
-            writeln!(text, "  {label:10} {total}")?;
-        }
+    writeln!(text, "  threads     {threads}, {} busy", pool.stats.active)?;
+    writeln!(text, "  queue       {queue}")?;
+    for (label, total) in tables::totals(pool) {
+        writeln!(text, "  {label:11} {total}")?;
     }
     if let Some(timing) = &pool.timing {
         for (label, times) in [("wait", timing.wait_seconds), ("run", timing.run_seconds)] {
-            if let Some(Times { p50, p99 }) = times {
+            if let Some(Times { p50, p99, .. }) = times {
                 let (p50, p99) = (time(p50), time(p99));
-                writeln!(text, "  {label:10} p50 {p50}, p99 {p99}, since the start")?;
+                writeln!(text, "  {label:11} p50 {p50}, p99 {p99}, since the start")?;
             }
         }
     }
-    writeln!(text, "  settings   {}", pool.settings)?;
+    writeln!(text, "  settings    {}", settings::line(&pool.settings))?;
 
     if !pool.groups.is_empty() {
         write_table(text, &tables::groups(pool))?;
     }
-    if let more @ 1.. = pool.group_count.saturating_sub(pool.groups.len() as u64) {
+    if let more @ 1.. = pool.group_count.saturating_sub(pool.groups.len()) {
         writeln!(text, "  and {more} more groups")?;
     }
     match (&pool.timing, &*pool.running) {

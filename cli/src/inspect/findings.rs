@@ -3,10 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
+use corepool::__inspect::{Pool, Task};
+use corepool::State;
 use serde::{Serialize, Serializer};
 
-use super::snapshot::{Pool, State, Task};
-use crate::output::{number, shorten, time};
+use super::{settings, tables};
+use crate::output::{shorten, time};
 
 /// Unless the user says otherwise, a task is stuck once it is past both of these.
 const STUCK_SECONDS: f64 = 5.0;
@@ -27,6 +29,9 @@ pub enum Kind {
     StuckTask,
     Rejecting,
     Expiring,
+    TimingOut,
+    Panicking,
+    FailingSeries,
     NoThreads,
 }
 
@@ -40,6 +45,9 @@ impl Kind {
             Self::StuckTask => "stuck task",
             Self::Rejecting => "rejecting",
             Self::Expiring => "expiring",
+            Self::TimingOut => "timing out",
+            Self::Panicking => "panicking",
+            Self::FailingSeries => "failing series",
             Self::NoThreads => "no threads",
         }
     }
@@ -58,8 +66,17 @@ impl fmt::Display for Finding {
 }
 
 pub fn about(pool: &Pool, stuck_after: Option<Duration>) -> Vec<Finding> {
-    let (stats, recent) = (&pool.stats, &pool.recent);
-    let rate = |count| (count > 0).then(|| number(recent.per_second(count)));
+    let (stats, lately) = (
+        &pool.stats,
+        pool.last_minute.as_ref().unwrap_or(&pool.recent),
+    );
+    let counted = |count: u64, what: &str| {
+        let (period, rate) = (
+            time(lately.seconds),
+            tables::rate(tables::per_second(lately, count)),
+        );
+        (count > 0).then(|| format!("{count} {what} in the last {period} ({rate})."))
+    };
     let paused = stats.paused.then(|| {
         let queued = stats.queued;
         format!("no task starts until `corepool resume`; {queued} queued.")
@@ -68,15 +85,14 @@ pub fn about(pool: &Pool, stuck_after: Option<Duration>) -> Vec<Finding> {
         let (active, queued) = (stats.active, stats.queued);
         format!("it takes no new task; {active} running, {queued} queued.")
     });
-    let rejecting = rate(recent.rejected).map(|rate| {
-        let policy = pool.settings.text("when_full");
-        format!("{rate} tasks a second are rejected (when_full={policy}).")
-    });
-    let expiring = rate(recent.expired)
-        .map(|rate| format!("{rate} tasks a second pass their deadline in the queue."));
-    let no_threads = (recent.failed_starts > 0).then(|| {
-        "the system refuses to start a thread; look at the limits on processes and memory.".into()
-    });
+    let policy = settings::text(&pool.settings, "when_full");
+    let rejecting = counted(
+        lately.rejected,
+        &format!("rejected under when_full={policy}"),
+    );
+    let expiring = counted(lately.expired, "dropped for waiting too long");
+    let no_threads = counted(lately.failed_starts, "refused by the system")
+        .map(|text| text + " Look at the limits on processes and memory.");
     [
         (Kind::Paused, paused),
         (Kind::ShuttingDown, ending),
@@ -85,6 +101,21 @@ pub fn about(pool: &Pool, stuck_after: Option<Duration>) -> Vec<Finding> {
         (Kind::StuckTask, stuck_task(pool, stuck_after)),
         (Kind::Rejecting, rejecting),
         (Kind::Expiring, expiring),
+        (
+            Kind::TimingOut,
+            counted(lately.timed_out, "interrupted at the time limit"),
+        ),
+        (
+            Kind::Panicking,
+            counted(lately.panicked, "contained by the pool"),
+        ),
+        (
+            Kind::FailingSeries,
+            counted(
+                lately.failed_runs,
+                "of their runs panicked, timed out or expired",
+            ),
+        ),
         (Kind::NoThreads, no_threads),
     ]
     .into_iter()
@@ -94,10 +125,10 @@ pub fn about(pool: &Pool, stuck_after: Option<Duration>) -> Vec<Finding> {
 
 fn saturated(pool: &Pool) -> Option<String> {
     let stats = &pool.stats;
-    let is_wanted = stats.queued + stats.waiting + pool.recent.rejected > 0;
-    (!stats.paused && stats.active >= pool.ceiling()? && is_wanted).then(|| {
+    let is_wanted = stats.queued + stats.waiting > 0 || pool.recent.rejected > 0;
+    (!stats.paused && stats.active >= settings::ceiling(pool)? && is_wanted).then(|| {
         let mut text = format!("every thread is busy ({})", stats.active);
-        text += &match (stats.queued, pool.settings.capacity()) {
+        text += &match (stats.queued, settings::capacity(pool)) {
             (0, _) => String::new(),
             (queued, Some(capacity)) => format!("; the queue holds {queued} of {capacity}"),
             (queued, None) => format!("; the queue holds {queued}"),
@@ -114,20 +145,20 @@ fn saturated(pool: &Pool) -> Option<String> {
 }
 
 fn stuck_at_core(pool: &Pool) -> Option<String> {
-    let (stats, settings) = (&pool.stats, &pool.settings);
-    let core = settings.count("core_threads")?.max(1);
-    let is_stuck = settings.text("growth") == "queue_first"
+    let stats = &pool.stats;
+    let core = settings::count(pool, "core_threads")?.max(1);
+    let is_stuck = settings::text(&pool.settings, "growth") == "queue_first"
         && !stats.paused
-        && (core..pool.ceiling().unwrap_or(u64::MAX)).contains(&stats.threads)
+        && (core..settings::ceiling(pool).unwrap_or(usize::MAX)).contains(&stats.threads)
         && stats.active == stats.threads
-        && (1..settings.capacity().unwrap_or(u64::MAX)).contains(&stats.queued);
+        && (1..settings::capacity(pool).unwrap_or(usize::MAX)).contains(&stats.queued);
     is_stuck.then(|| {
         format!(
             "{} queued, and only {} of {} threads started. More start only when the queue is \
              full; set growth=threads_first, or raise core_threads.",
             stats.queued,
             stats.threads,
-            settings.text("max_threads")
+            settings::text(&pool.settings, "max_threads")
         )
     })
 }
@@ -145,12 +176,15 @@ fn stuck_task(pool: &Pool, stuck_after: Option<Duration>) -> Option<String> {
     let (oldest, others) = stuck_tasks(pool, stuck_after).split_first()?;
     let mut text = format!("id {}", oldest.id);
     if let Some(label) = &oldest.label {
-        text += &format!(" ({})", shorten(&label.to_string()));
+        text += &format!(" ({})", shorten(label));
     }
     if let Some(location) = &oldest.location {
         text += &format!(" from {location}");
     }
     text += &format!(" has run for {}", time(oldest.age_seconds));
+    if oldest.interrupted {
+        text += " and does not heed its interrupt";
+    }
     if !others.is_empty() {
         text += &format!(", and is the oldest of {}", others.len() + 1);
     }
@@ -176,7 +210,7 @@ mod tests {
                 "completed": 0, "rejected": 0, "dropped": 0, "panicked": 0, "timed_out": 0,
             },
             "recent": { "seconds": 1, "completed": 0, "rejected": 0, "expired": 0, "failed_starts": 0 },
-            "timing": { "run_seconds": { "p50": 0.01, "p99": 0.1 } },
+            "timing": { "run_seconds": { "count": 9, "p50": 0.01, "p99": 0.1, "max": 0.1 } },
             "running": [{ "id": 1, "thread": "db-1", "age_seconds": 0.2 }],
         });
         for (path, value) in changes {

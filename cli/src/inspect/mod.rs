@@ -6,7 +6,7 @@ mod client;
 pub mod dump;
 mod findings;
 pub mod record;
-mod snapshot;
+mod settings;
 mod tables;
 pub mod top;
 

@@ -5,13 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use corepool::__inspect::{Batch, End, Request, Row};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use super::args::PoolArgs;
-use super::client::{Replies, Request};
-use super::snapshot::Text;
+use super::client::Replies;
 use crate::flags;
 use crate::output::{self, Format, time};
 
@@ -27,39 +26,16 @@ pub struct Args {
     duration: Duration,
 }
 
-#[derive(Deserialize)]
-struct Batch {
-    rows: Vec<Row>,
-    /// Since the recording began.
-    dropped_rows: u64,
-    end: Option<End>,
-}
-
-#[derive(Deserialize)]
-struct Row {
-    arrival_unix_micros: i64,
-    duration_nanos: Option<u64>,
-    label: Option<Text>,
-    outcome: Text,
-}
-
-#[derive(Deserialize)]
-struct End {
-    /// Why it ended before its time.
-    cut_short: Option<Text>,
-    unfinished: u64,
-}
-
 pub fn run(args: &Args, format: Format) -> Result<()> {
     ensure!(
         format == Format::Text,
         "record writes CSV, and has no --json"
     );
     let request = Request::Record {
-        pool: &args.target.pool,
-        duration_seconds: args.duration.as_secs_f64(),
+        pool: args.target.pool.clone(),
+        duration: args.duration,
     };
-    let mut replies = request.send(&args.target.socket)?;
+    let mut replies = Replies::to(&request, &args.target.socket)?;
     let first = replies.receive()?;
     ctrlc::set_handler(|| INTERRUPTED.store(true, Relaxed)).context("cannot watch for Ctrl-C")?;
     let mut recording = Recording {
@@ -127,8 +103,8 @@ fn warn_of(end: Option<End>, recording: &Recording) {
 struct Recording {
     progress: ProgressBar,
     started: Instant,
-    rows: u64,
-    dropped_rows: u64,
+    rows: usize,
+    dropped_rows: usize,
 }
 
 impl Recording {
@@ -153,12 +129,12 @@ impl Recording {
             csv.write_record([
                 format!("{arrival:.6}"),
                 millis.map(|millis| millis.to_string()).unwrap_or_default(),
-                row.label.as_ref().map(cell).unwrap_or_default(),
+                row.label.as_deref().map(cell).unwrap_or_default(),
                 cell(&row.outcome),
             ])?;
         }
         print(&csv.into_inner()?)?;
-        self.rows += rows.len() as u64;
+        self.rows += rows.len();
         let elapsed = self.started.elapsed().as_millis() as u64;
         self.progress.set_position(elapsed);
         self.progress.set_message(format!("{} rows", self.rows));
@@ -173,11 +149,10 @@ fn print(bytes: &[u8]) -> Result<()> {
 }
 
 /// A spreadsheet would run a cell that looks like a formula, unless an apostrophe comes first.
-fn cell(text: &Text) -> String {
-    let text = text.to_string();
+fn cell(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
     } else {
-        text
+        text.to_owned()
     }
 }

@@ -1,11 +1,13 @@
 //! The commands that speak to a live pool. Most pools here are the test's own.
 
 use std::io::{BufRead, BufReader, Write};
+use std::ops::ControlFlow;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Command;
-use std::time::Duration;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
-use corepool::{Inspector, Queue, Sampling, ThreadPool};
+use corepool::{Inspector, OnPanic, Queue, Repeat, Sampling, ThreadPool};
 use serde_json::{Value, json};
 
 use crate::{Folder, PATIENCE, Running, assert_has, wait_until};
@@ -108,6 +110,63 @@ fn dump_names_the_stuck_task_and_cancel_ends_it() {
     assert_has(&folder.text(&cancel), &["is cancelled"]);
     wait_until(|| program.pool.stats().completed == 2);
     folder.assert_refused(&cancel, &["no task with the id"]);
+}
+
+#[test]
+fn dump_finds_trouble_that_came_before_its_glance() {
+    let program = Program::start();
+    let (pool, moment) = (&program.pool, Duration::from_millis(1));
+    for _ in 0..2 {
+        let task = pool.task().max_run_time(moment);
+        task.submit(|| corepool::sleep(PATIENCE))
+            .unwrap()
+            .join()
+            .unwrap_err();
+        assert!(pool.wait_idle(PATIENCE));
+    }
+    let (repeat, mut is_first) = (Repeat::fixed_delay(moment).unwrap(), true);
+    let series = pool.schedule_repeating(repeat.on_panic(OnPanic::Continue), move || {
+        assert!(!std::mem::take(&mut is_first), "this run fails");
+        ControlFlow::Break(())
+    });
+    series.unwrap().join().unwrap();
+    let late = pool.task().deadline(Instant::now()).submit(|| ());
+    late.unwrap().join().unwrap_err();
+    assert!(pool.wait_idle(PATIENCE));
+
+    let (_release, released) = mpsc::channel::<()>();
+    let deaf = pool.submit(move || _ = released.recv()).unwrap();
+    wait_until(|| pool.timing().unwrap().running.len() == 1);
+    assert!(pool.submit(|| ()).unwrap().cancel());
+    assert!(
+        !program
+            .folder
+            .text("dump pools.sock")
+            .contains("  interrupted  ")
+    );
+    assert!(deaf.cancel());
+
+    assert_has(
+        &program.folder.text("dump pools.sock --stuck-after 1ms"),
+        &[
+            "! timing out: 2 ",
+            "! panicking: 1 ",
+            "! failing series: 1 ",
+            "! expiring: 1 ",
+            "does not heed its interrupt",
+            "dropped     2 (1 expired, 1 cancelled), now 0/s",
+            "timed out   2, now 0/s",
+            "  interrupted  ",
+        ],
+    );
+    let seen = &program.folder.json("dump pools.sock --stuck-after 1h")["pools"][0];
+    let kinds = seen["findings"].as_array().unwrap().iter();
+    let kinds: Vec<_> = kinds.map(|finding| &finding["kind"]).collect();
+    assert_eq!(
+        kinds,
+        ["expiring", "timing_out", "panicking", "failing_series"]
+    );
+    assert_eq!(seen["running"][0]["interrupted"], true);
 }
 
 #[test]

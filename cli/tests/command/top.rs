@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Instant;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use corepool::{Inspector, ThreadPool};
 
@@ -115,6 +116,16 @@ fn it_follows_the_pools_and_leaves_the_terminal_as_it_was() {
     terminal.tmux(&["send-keys", "q"]);
     let screen = terminal.wait_for(&["before", "status 0"]);
     assert!(!screen.contains("saturated"), "{screen}");
+}
+
+#[test]
+fn it_shows_time_outs_and_a_task_that_ignores_one() {
+    let program = Program::start();
+    let terminal = Terminal::open(&program.folder, "top pools.sock --interval 250ms");
+    let (_release, released) = mpsc::channel::<()>();
+    let task = program.pool.task().max_run_time(Duration::from_millis(1));
+    task.execute(move || _ = released.recv()).unwrap();
+    terminal.wait_for(&["timing out: 1 ", "timed out 1, now", " interrupted  db-1"]);
 }
 
 #[test]

@@ -5,12 +5,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tracing::info;
 
+use super::messages::{Cancelled, Changed, Paused, Request};
 use super::overlay::overlay;
 use super::pool;
-use super::protocol::{Client, Failure, Request, excerpt};
+use super::protocol::{Client, Failure, excerpt};
 use super::recording;
 use super::service::{Access, Closed, Service};
-use super::snapshot::Watcher;
+use super::snapshot::{Watcher, written};
 use super::tap::Tap;
 use crate::api::Executor;
 use crate::state::State;
@@ -27,19 +28,19 @@ pub(super) fn answer(service: &Service, line: &[u8], client: &impl Client) -> Re
                 .to_owned(),
         )),
     };
-    let reply = match Request::parse(line)? {
+    let sent = match Request::parse(line)? {
         Request::Dump => return watch(service, None, client),
         Request::Watch { interval } => return watch(service, Some(interval), client),
         Request::Record { pool, duration } => {
             let tap = Tap::open(&service.find(&pool)?, duration)?;
             return recording::record(service, tap, client);
         }
-        Request::Set { pool, changes } => set(&to_change(&pool)?, &changes)?,
-        Request::Pause { pool } => pause(&to_change(&pool)?)?,
-        Request::Resume { pool } => resume(&to_change(&pool)?),
-        Request::Cancel { pool, id } => cancel(&to_change(&pool)?, id)?,
+        Request::Set { pool, changes } => client.send(&set(&to_change(&pool)?, &changes)?),
+        Request::Pause { pool } => client.send(&pause(&to_change(&pool)?)?),
+        Request::Resume { pool } => client.send(&resume(&to_change(&pool)?)),
+        Request::Cancel { pool, id } => client.send(&cancel(&to_change(&pool)?, id)?),
     };
-    Ok(client.send(&reply)?)
+    Ok(sent?)
 }
 
 fn watch(service: &Service, every: Option<Duration>, client: &impl Client) -> Result<(), Failure> {
@@ -54,7 +55,7 @@ fn watch(service: &Service, every: Option<Duration>, client: &impl Client) -> Re
     Ok(())
 }
 
-fn set(pool: &Executor, changes: &[(String, Value)]) -> Result<Value, Failure> {
+fn set(pool: &Executor, changes: &[(String, Value)]) -> Result<Changed, Failure> {
     let mut outcome = Err(String::new());
     let accepted = pool::reconfigure(pool, |settings| {
         outcome = overlay(settings, changes)
@@ -69,26 +70,30 @@ fn set(pool: &Executor, changes: &[(String, Value)]) -> Result<Value, Failure> {
         "inspector changed settings"
     );
     let warnings: Vec<_> = after.warnings().iter().map(ToString::to_string).collect();
-    Ok(json!({ "old_settings": before, "settings": after, "warnings": warnings }))
+    Ok(Changed {
+        old_settings: written(&before),
+        settings: written(&after),
+        warnings,
+    })
 }
 
-fn pause(pool: &Executor) -> Result<Value, Failure> {
+fn pause(pool: &Executor) -> Result<Paused, Failure> {
     pool::pause(pool);
     if !pool.stats().paused && pool.state() != State::Running {
         let cause = "the pool is shutting down, so it cannot be paused";
         return Err(Failure::Refused(cause.to_owned()));
     }
     info!(target: LOG_TARGET, pool = pool.name(), "inspector paused pool");
-    Ok(json!({ "paused": true }))
+    Ok(Paused { paused: true })
 }
 
-fn resume(pool: &Executor) -> Value {
+fn resume(pool: &Executor) -> Paused {
     pool::resume(pool);
     info!(target: LOG_TARGET, pool = pool.name(), "inspector resumed pool");
-    json!({ "paused": false })
+    Paused { paused: false }
 }
 
-fn cancel(pool: &Executor, id: u64) -> Result<Value, Failure> {
+fn cancel(pool: &Executor, id: u64) -> Result<Cancelled, Failure> {
     let name = excerpt(pool.name());
     let Some(timing) = pool.timing() else {
         return Err(Failure::Refused(format!(
@@ -114,5 +119,5 @@ fn cancel(pool: &Executor, id: u64) -> Result<Value, Failure> {
         location = task.location.map(tracing::field::display),
         "inspector cancelled task"
     );
-    Ok(json!({ "cancelled": id }))
+    Ok(Cancelled { cancelled: id })
 }

@@ -5,8 +5,9 @@ use std::iter;
 
 use serde::Deserialize;
 use serde::de::value::MapDeserializer;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::snapshot::written;
 use crate::settings::{Queue, Settings};
 
 type Entry = (String, Value);
@@ -15,10 +16,7 @@ type Entry = (String, Value);
 const MERGE_ADVICE: &str = "; if `Settings::default()`";
 
 pub(super) fn overlay(current: &Settings, changes: &[Entry]) -> Result<Settings, String> {
-    let Value::Object(written) = json!(current) else {
-        unreachable!("settings are written as a map");
-    };
-    let (replaced, kept): (Vec<Entry>, Vec<Entry>) = written
+    let (replaced, kept): (Vec<Entry>, Vec<Entry>) = written(current)
         .into_iter()
         .partition(|entry| is_replaced(entry, changes));
     let read_without = |left_out: Option<&str>| {

@@ -1,52 +1,20 @@
-//! The messages: lines of JSON, each with a version. A client sends one, and reads the replies.
+//! The program's side of an exchange: reading a request within its limits, and sending replies.
 
 use std::io;
 use std::time::Duration;
 
-use serde::de::{Deserializer, Error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// New fields and commands keep the version. A change of meaning needs a new one.
-const VERSION: u64 = 1;
+use super::messages::{Refusal, Request, VERSION, to_line};
+
 pub(super) const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// How long a client has to send its request, and to take a reply.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
-const MAX_TIME: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_EXCERPT_CHARS: usize = 80;
 const MAX_CAUSE_CHARS: usize = 200;
 const MAX_TEXT_CHARS: usize = 1024;
-
-#[derive(Deserialize)]
-#[serde(tag = "command", rename_all = "snake_case")]
-pub(super) enum Request {
-    Dump,
-    Watch {
-        #[serde(rename = "interval_seconds", deserialize_with = "seconds")]
-        interval: Duration,
-    },
-    Record {
-        pool: String,
-        #[serde(rename = "duration_seconds", deserialize_with = "seconds")]
-        duration: Duration,
-    },
-    Set {
-        pool: String,
-        /// Pairs and not a map, so that a key which is given twice is seen.
-        changes: Vec<(String, Value)>,
-    },
-    Pause {
-        pool: String,
-    },
-    Resume {
-        pool: String,
-    },
-    Cancel {
-        pool: String,
-        id: u64,
-    },
-}
 
 impl Request {
     pub(super) fn parse(line: &[u8]) -> Result<Self, Failure> {
@@ -63,13 +31,6 @@ impl Request {
         }
         Self::deserialize(request).map_err(garbled)
     }
-}
-
-fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Duration::try_from_secs_f64(f64::deserialize(deserializer)?)
-        .ok()
-        .filter(|time| !time.is_zero() && *time <= MAX_TIME)
-        .ok_or_else(|| Error::custom("a time must be above zero and at most 24 hours"))
 }
 
 pub(super) enum Failure {
@@ -95,21 +56,17 @@ pub(super) trait Client {
     }
 
     fn send_within(&self, reply: &impl Serialize, patience: Duration) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Versioned<T> {
-            version: u64,
-            #[serde(flatten)]
-            reply: T,
-        }
-        let version = VERSION;
-        let mut line = serde_json::to_vec(&Versioned { version, reply })?;
-        line.push(b'\n');
-        self.write(&line, patience)
+        self.write(&to_line(reply)?, patience)
     }
 
     fn refuse(&self, cause: &str, patience: Duration) {
         // If this fails there is nobody left to tell.
-        let _ = self.send_within(&serde_json::json!({ "error": cause }), patience);
+        let _ = self.send_within(
+            &Refusal {
+                error: cause.to_owned(),
+            },
+            patience,
+        );
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use serde::Serialize;
-
+use super::messages::{Batch, End, Row};
 use super::pool::Fate;
 use super::protocol::{Client, Failure, clipped};
 use super::service::{Closed, Service};
@@ -15,28 +14,6 @@ const PERIOD: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_secs(5);
 /// A reader that stalls loses rows. It loses its recording only this long after the end.
 const STALL: Duration = Duration::from_secs(30);
-
-#[derive(Serialize)]
-struct Batch {
-    rows: Vec<Row>,
-    dropped_rows: usize,
-    end: Option<End>,
-}
-
-#[derive(Serialize)]
-struct Row {
-    arrival_unix_micros: u128,
-    duration_nanos: Option<u128>,
-    label: Option<String>,
-    outcome: &'static str,
-}
-
-#[derive(Serialize)]
-struct End {
-    cut_short: Option<&'static str>,
-    /// At most this many tasks arrived and have no row.
-    unfinished: usize,
-}
 
 pub(super) fn record(service: &Service, tap: Tap, client: &impl Client) -> Result<(), Failure> {
     let started = SystemTime::now() - tap.start.elapsed();
@@ -51,7 +28,7 @@ pub(super) fn record(service: &Service, tap: Tap, client: &impl Client) -> Resul
     let last = recording.batch(
         last,
         Some(End {
-            cut_short,
+            cut_short: cut_short.map(str::to_owned),
             unfinished,
         }),
     );
@@ -135,10 +112,10 @@ impl<C: Client> Recording<'_, C> {
             arrival_unix_micros: at
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
-                .as_micros(),
-            duration_nanos: duration.map(|duration| duration.as_nanos()),
+                .as_micros() as i64,
+            duration_nanos: duration.map(|duration| duration.as_nanos() as u64),
             label: arrival.label.as_deref().map(clipped),
-            outcome,
+            outcome: outcome.to_owned(),
         }
     }
 }

@@ -8,12 +8,13 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, Weak, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, process};
 
 use rustix::event::{PollFd, PollFlags};
 
 use super::answer::answer;
+use super::history::STEP;
 use super::protocol::{Client, Failure, PATIENCE};
 use super::service::Service;
 use super::socket::Socket;
@@ -70,13 +71,21 @@ impl Drop for Server {
 
 fn accept_until(stopped: &UnixStream, socket: &Socket, answers: &mut Answers) {
     let mut callers = VecDeque::<Caller>::new();
+    let mut next_note = Instant::now() + STEP;
     loop {
+        if next_note <= Instant::now() {
+            answers.service.note_counts();
+            next_note += STEP;
+        }
         let mut sockets = vec![
             PollFd::new(stopped, PollFlags::IN),
             PollFd::new(&socket.listener, PollFlags::IN),
         ];
         sockets.extend((callers.iter()).map(|caller| PollFd::new(&caller.stream, PollFlags::IN)));
-        let waited = streams::wait(&mut sockets, callers.front().map(|caller| caller.deadline));
+        let until = callers
+            .front()
+            .map_or(next_note, |caller| caller.deadline.min(next_note));
+        let waited = streams::wait(&mut sockets, until);
         if !sockets[0].revents().is_empty() {
             return;
         }

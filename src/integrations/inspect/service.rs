@@ -1,11 +1,13 @@
 //! What an inspector's threads share: its pools, what clients may do, and whether it is closing.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::history::History;
 use super::pool::{self, WeakPool};
 use super::protocol::{Failure, excerpt};
 use crate::api::Executor;
+use crate::stats::Stats;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Access {
@@ -15,7 +17,7 @@ pub(super) enum Access {
 
 pub(super) struct Service {
     pub(super) access: Access,
-    pools: Mutex<Vec<WeakPool>>,
+    pools: Mutex<Vec<(WeakPool, History)>>,
     is_closed: Mutex<bool>,
     closed: Condvar,
 }
@@ -57,17 +59,41 @@ impl Service {
     }
 
     fn insert(&self, pool: WeakPool) {
+        let Some(live) = pool.upgrade() else { return };
+        let mut history = History::default();
+        history.note(Instant::now(), live.stats());
         let mut pools = lock(&self.pools);
-        pools.retain(|pool| !pool.is_freed());
-        if !pools.contains(&pool) {
-            pools.push(pool);
+        pools.retain(|(pool, _)| !pool.is_freed());
+        if pools.iter().all(|(other, _)| *other != pool) {
+            pools.push((pool, history));
         }
     }
 
     pub(super) fn pools(&self) -> Vec<Executor> {
         // Copied, since letting go of a pool may run the destructors of its hooks.
-        let pools = lock(&self.pools).clone();
+        let pools: Vec<_> = (lock(&self.pools).iter())
+            .map(|(pool, _)| pool.clone())
+            .collect();
         pools.iter().filter_map(WeakPool::upgrade).collect()
+    }
+
+    pub(super) fn note_counts(&self) {
+        for pool in self.pools() {
+            let stats = pool.stats();
+            self.with_history(&WeakPool::new(&pool), |history| {
+                history.note(Instant::now(), stats)
+            });
+        }
+    }
+
+    pub(super) fn a_minute_ago(&self, pool: &WeakPool) -> Option<(Instant, Stats)> {
+        self.with_history(pool, |history| history.a_minute_ago())?
+    }
+
+    fn with_history<R>(&self, pool: &WeakPool, work: impl FnOnce(&mut History) -> R) -> Option<R> {
+        let mut pools = lock(&self.pools);
+        let found = pools.iter_mut().find(|(other, _)| other == pool);
+        found.map(|(_, history)| work(history))
     }
 
     pub(super) fn find(&self, name: &str) -> Result<Executor, Failure> {

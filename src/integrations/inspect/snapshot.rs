@@ -1,17 +1,16 @@
 //! The pools at one moment, and what they did since the look before.
 
 use std::cmp::Reverse;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-
+use super::messages::{self, Group, Period, Pool, Snapshot, Task, Times, Timing};
 use super::pool::{RunningTask, WeakPool};
 use super::protocol::clipped;
 use super::service::{Access, Service};
 use crate::api::Executor;
 use crate::histogram::Histogram;
-use crate::state::State;
-use crate::stats::Stats;
+use crate::settings::Settings;
+use crate::stats::{GroupStats, Stats};
 
 /// A pool may have a group for each of a million tenants.
 const MAX_GROUPS: usize = 100;
@@ -36,18 +35,18 @@ impl<'a> Watcher<'a> {
         watcher
     }
 
-    pub(super) fn look(&mut self) -> Value {
+    pub(super) fn look(&mut self) -> Snapshot {
         let pools = self.service.pools();
-        let (pools, totals): (Vec<_>, _) = pools.iter().map(|pool| self.look_at(pool)).unzip();
+        let (pools, totals) = pools.iter().map(|pool| self.look_at(pool)).unzip();
         self.last = totals;
-        json!({
-            "pid": std::process::id(),
-            "changes_allowed": self.service.access == Access::Changes,
-            "pools": pools,
-        })
+        Snapshot {
+            pid: std::process::id(),
+            changes_allowed: self.service.access == Access::Changes,
+            pools,
+        }
     }
 
-    fn look_at(&self, pool: &Executor) -> (Value, Totals) {
+    fn look_at(&self, pool: &Executor) -> (Pool, Totals) {
         let timing = pool.timing();
         let now = Totals {
             pool: WeakPool::new(pool),
@@ -56,91 +55,85 @@ impl<'a> Watcher<'a> {
             waits: timing.as_ref().map(|timing| timing.queue_wait.clone()),
         };
         let last = self.last.iter().find(|last| last.pool == now.pool);
+        let last = last.unwrap_or(&now);
+        let waits = now.waits.as_ref().zip(last.waits.as_ref());
+        let recent = Period {
+            wait_seconds: waits.and_then(|(now, last)| times(&now.since(last)?)),
+            ..period(now.at - last.at, &last.stats, &now.stats)
+        };
+        let earlier = self.service.a_minute_ago(&now.pool);
         let running = timing.iter().flat_map(|timing| &timing.running);
         let mut groups = pool.groups();
         groups.sort_by_key(|group| Reverse(group.running + group.queued));
-        let busiest = groups.iter().take(MAX_GROUPS).map(|group| {
-            let name = clipped(&group.name.to_string());
-            json!({ "name": name, "running": group.running, "queued": group.queued })
-        });
-        let snapshot = json!({
-            "name": pool.name(),
-            "state": state(pool.state()),
-            "settings": pool.settings(),
-            "stats": stats(&now.stats),
-            "recent": recent(last.unwrap_or(&now), &now),
-            "timing": timing.as_ref().map(|timing| json!({
-                "wait_seconds": times(&timing.queue_wait),
-                "run_seconds": times(&timing.run_time),
-                "oldest_queued_seconds": timing.oldest_queued.map(|age| age.as_secs_f64()),
-            })),
-            "group_count": groups.len(),
-            "groups": Value::from_iter(busiest),
-            "running": Value::from_iter(running.map(task)),
-        });
+        let snapshot = Pool {
+            name: pool.name().to_owned(),
+            state: pool.state(),
+            settings: written(&pool.settings()),
+            stats: now.stats,
+            recent,
+            last_minute: earlier.map(|(at, stats)| period(now.at - at, &stats, &now.stats)),
+            timing: timing.as_ref().map(|timing| Timing {
+                wait_seconds: times(&timing.queue_wait),
+                run_seconds: times(&timing.run_time),
+                oldest_queued_seconds: timing.oldest_queued.map(|age| age.as_secs_f64()),
+            }),
+            group_count: groups.len(),
+            groups: groups.iter().take(MAX_GROUPS).map(group).collect(),
+            running: running.map(task).collect(),
+        };
         (snapshot, now)
     }
 }
 
-fn state(state: State) -> &'static str {
-    match state {
-        State::Running => "running",
-        State::Shutdown => "shutdown",
-        State::Stop => "stop",
-        State::Tidying => "tidying",
-        State::Terminated => "terminated",
+/// The settings with the keys and values that a file would have.
+pub(super) fn written(settings: &Settings) -> messages::Settings {
+    let written = serde_json::to_value(settings).and_then(serde_json::from_value);
+    written.expect("settings are written as a map")
+}
+
+fn period(length: Duration, before: &Stats, after: &Stats) -> Period {
+    let rise = |count: fn(&Stats) -> u64| count(after).saturating_sub(count(before));
+    Period {
+        seconds: length.as_secs_f64(),
+        completed: rise(|stats| stats.completed),
+        rejected: rise(|stats| stats.rejected),
+        dropped: rise(|stats| stats.dropped),
+        expired: rise(|stats| stats.dropped_by.expired),
+        timed_out: rise(|stats| stats.timed_out),
+        panicked: rise(|stats| stats.panicked),
+        failed_runs: rise(|stats| stats.failed_runs),
+        failed_starts: rise(|stats| stats.failed_starts),
+        wait_seconds: None,
     }
 }
 
-/// An object with these fields of a struct, under their own names.
-macro_rules! fields {
-    ($value:expr; $($field:ident),*) => {
-        json!({ $(stringify!($field): $value.$field),* })
-    };
-}
-
-fn stats(stats: &Stats) -> Value {
-    let mut fields = fields!(stats;
-        threads, active, largest, limit, paused, queued, permits, waiting, scheduled, tasks,
-        completed, panicked, timed_out, rejected, caller_ran, dropped, failed_starts
-    );
-    fields["rejected_by"] =
-        fields!(stats.rejected_by; full, shut_down, would_deadlock, no_thread, forked);
-    fields["dropped_by"] = fields!(stats.dropped_by; cancelled, discarded, expired, stopped);
-    fields
-}
-
-fn recent(last: &Totals, now: &Totals) -> Value {
-    let rise = |count: fn(&Stats) -> u64| count(&now.stats).saturating_sub(count(&last.stats));
-    let waits = now.waits.as_ref().zip(last.waits.as_ref());
-    json!({
-        "seconds": (now.at - last.at).as_secs_f64(),
-        "completed": rise(|stats| stats.completed),
-        "rejected": rise(|stats| stats.rejected),
-        "expired": rise(|stats| stats.dropped_by.expired),
-        "failed_starts": rise(|stats| stats.failed_starts),
-        "wait_seconds": waits.and_then(|(now, last)| times(&now.since(last)?)),
+fn times(times: &Histogram) -> Option<Times> {
+    Some(Times {
+        count: times.count(),
+        p50: times.percentile(50.0)?.as_secs_f64(),
+        p99: times.percentile(99.0)?.as_secs_f64(),
+        max: times.max()?.as_secs_f64(),
     })
 }
 
-fn times(times: &Histogram) -> Option<Value> {
-    Some(json!({
-        "count": times.count(),
-        "p50": times.percentile(50.0)?.as_secs_f64(),
-        "p99": times.percentile(99.0)?.as_secs_f64(),
-        "max": times.max()?.as_secs_f64(),
-    }))
+fn group(group: &GroupStats) -> Group {
+    Group {
+        name: clipped(&group.name.to_string()),
+        running: group.running,
+        queued: group.queued,
+    }
 }
 
-fn task(task: &RunningTask) -> Value {
-    json!({
-        "id": task.id,
-        "label": task.label.as_deref().map(clipped),
-        "location": task.location.map(ToString::to_string),
-        "key": task.key.as_ref().map(|key| clipped(&key.to_string())),
-        "group": task.group.as_ref().map(|group| clipped(&group.to_string())),
-        "thread": task.thread,
-        "os_thread_id": task.os_thread_id,
-        "age_seconds": task.age.as_secs_f64(),
-    })
+fn task(task: &RunningTask) -> Task {
+    Task {
+        id: task.id,
+        label: task.label.as_deref().map(clipped),
+        location: task.location.map(ToString::to_string),
+        key: task.key.as_ref().map(|key| clipped(&key.to_string())),
+        group: task.group.as_ref().map(|group| clipped(&group.to_string())),
+        thread: task.thread.clone(),
+        os_thread_id: task.os_thread_id,
+        age_seconds: task.age.as_secs_f64(),
+        interrupted: task.interrupted,
+    }
 }

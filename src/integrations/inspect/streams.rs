@@ -75,7 +75,7 @@ impl Client for UnixStream {
                 Err(error)
                     if error.kind() == ErrorKind::WouldBlock && Instant::now() < deadline =>
                 {
-                    wait(&mut [PollFd::new(self, PollFlags::OUT)], Some(deadline))?;
+                    wait(&mut [PollFd::new(self, PollFlags::OUT)], deadline)?;
                 }
                 Err(error) => return Err(error),
             }
@@ -85,9 +85,9 @@ impl Client for UnixStream {
 }
 
 /// Until one of the sockets is ready, the deadline passes, or a signal comes.
-pub(super) fn wait(sockets: &mut [PollFd<'_>], deadline: Option<Instant>) -> io::Result<()> {
-    let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-    let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+pub(super) fn wait(sockets: &mut [PollFd<'_>], deadline: Instant) -> io::Result<()> {
+    let left = deadline.saturating_duration_since(Instant::now());
+    let timeout = Timespec::try_from(left).ok();
     match event::poll(sockets, timeout.as_ref()) {
         Ok(_) | Err(Errno::INTR) => Ok(()),
         Err(error) => Err(error.into()),

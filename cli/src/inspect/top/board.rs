@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::Result;
+use corepool::__inspect::{Pool, Snapshot};
 
-use crate::inspect::snapshot::{Pool, Snapshot};
+use crate::inspect::tables::per_second;
 use crate::output::inert;
 
 /// More than a chart in the widest terminal shows.
@@ -26,9 +27,9 @@ impl Sample {
         Self {
             busy: pool.stats.active as f64,
             queued: pool.stats.queued as f64,
-            throughput: recent.per_second(recent.completed),
+            throughput: per_second(recent, recent.completed),
             wait_p99: recent.wait_seconds.map(|wait| wait.p99),
-            rejections: recent.per_second(recent.rejected),
+            rejections: per_second(recent, recent.rejected),
         }
     }
 }

@@ -10,13 +10,13 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use corepool::__inspect::{Request, Snapshot};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 
 use self::board::Board;
 use super::args::ViewArgs;
-use super::client::{Replies, Request};
-use super::snapshot::Snapshot;
+use super::client::Replies;
 use crate::flags;
 use crate::output::Format;
 
@@ -58,8 +58,7 @@ pub fn run(args: &Args, format: Format) -> Result<()> {
 }
 
 fn watch(socket: &Path, interval: Duration) -> Result<Replies> {
-    let interval_seconds = interval.as_secs_f64();
-    Request::Watch { interval_seconds }.send(socket)
+    Replies::to(&Request::Watch { interval }, socket)
 }
 
 /// Connects again after any failure, so that the view outlasts a restart of the program.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
+use corepool::__inspect::Pool;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -14,7 +15,7 @@ use ratatui::widgets::{
 
 use super::board::{Board, Sample};
 use crate::inspect::findings::{self, Finding};
-use crate::inspect::snapshot::Pool;
+use crate::inspect::settings;
 use crate::inspect::tables::{self, Column, NO_POOLS, NO_TIMING};
 use crate::output::{inert, number, time};
 
@@ -36,7 +37,7 @@ pub fn draw(frame: &mut Frame, socket: &Path, board: &mut Board) {
     let heading = match &board.lost {
         None => {
             let socket = inert(&socket.display().to_string());
-            let source = format!("  {}, {socket}", board.snapshot.source());
+            let source = format!("  {}, {socket}", tables::source(&board.snapshot));
             Line::from(vec!["corepool top".bold(), source.into()])
         }
         Some(cause) => Line::from(format!("Out of date, reconnecting: {cause}"))
@@ -78,7 +79,7 @@ fn draw_pools(frame: &mut Frame, area: Rect, board: &Board) {
         Column::new(header, pools, |pool| text(Sample::of(pool)))
     };
     let columns = [
-        Column::new("pool", pools, |pool| pool.name.to_string()),
+        Column::new("pool", pools, |pool| pool.name.clone()),
         Column::new("busy", pools, |pool| pool.stats.active.to_string()),
         Column::new("threads", pools, tables::threads),
         Column::new("queue", pools, tables::queue),
@@ -105,7 +106,15 @@ fn draw_pools(frame: &mut Frame, area: Rect, board: &Board) {
 fn notes(pool: &Pool, findings: &[Finding], width: u16) -> Vec<Line<'static>> {
     let findings = (findings.iter()).map(|finding| (finding.to_string(), Style::new().yellow()));
     let mut lines = Vec::new();
-    for (text, style) in findings.chain([(pool.settings.to_string(), Style::new().dim())]) {
+    let totals = tables::totals(pool).into_iter();
+    let totals: Vec<_> = totals
+        .map(|(label, total)| format!("{label} {total}"))
+        .collect();
+    let figures = [
+        (totals.join("; "), Style::new()),
+        (settings::line(&pool.settings), Style::new().dim()),
+    ];
+    for (text, style) in findings.chain(figures) {
         let options = textwrap::Options::new(width.into()).subsequent_indent("  ");
         let wrapped = textwrap::wrap(&text, options).into_iter();
         lines.extend(wrapped.map(|line| Line::styled(line.into_owned(), style)));
