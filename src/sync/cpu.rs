@@ -1,4 +1,4 @@
-//! The CPU instructions that Rust has no name for.
+//! The CPU instructions that Rust has no name for. Miri cannot run them, and does without.
 //!
 //! # Safety rules
 //!
@@ -12,12 +12,12 @@ pub(crate) const CACHE_LINE: usize = 64;
 /// A line that another thread wrote takes some 100 ns to come. Several can be on their way at once.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: P1.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
     // SAFETY: P1.
     unsafe {
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
@@ -29,17 +29,17 @@ pub(crate) fn prefetch(address: *const u8) {
 #[inline(always)]
 pub(super) fn stack_pointer() -> usize {
     let here;
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: P2.
     unsafe {
         std::arch::asm!("mov {}, rsp", out(reg) here, options(nomem, nostack, preserves_flags));
     }
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
     // SAFETY: P2.
     unsafe {
         std::arch::asm!("mov {}, sp", out(reg) here, options(nomem, nostack, preserves_flags));
     }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    #[cfg(any(miri, not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
     {
         let local = 0_u8;
         here = std::ptr::from_ref(&local).addr();

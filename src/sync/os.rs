@@ -21,7 +21,7 @@ pub(crate) fn forks() -> u32 {
 }
 
 pub(crate) fn watch_forks() {
-    #[cfg(unix)]
+    #[cfg(all(unix, not(miri)))]
     {
         // No `Once`, which a fork could leave locked. Two handlers only count each fork twice.
         static IS_WATCHING: std::sync::atomic::AtomicBool =
@@ -56,7 +56,11 @@ pub(crate) fn around_forks(
 
 pub(crate) use platform::{show_thread_name, stack_bounds, thread_id};
 
-#[cfg(all(any(target_os = "linux", target_os = "android"), not(corepool_loom)))]
+#[cfg(all(
+    any(target_os = "linux", target_os = "android"),
+    not(corepool_loom),
+    not(miri)
+))]
 mod platform {
     use std::mem::MaybeUninit;
 
@@ -96,7 +100,7 @@ mod platform {
     }
 }
 
-#[cfg(all(target_vendor = "apple", not(corepool_loom)))]
+#[cfg(all(target_vendor = "apple", not(corepool_loom), not(miri)))]
 mod platform {
     use super::*;
 
@@ -121,7 +125,7 @@ mod platform {
     pub(crate) fn show_thread_name(_: &str, _: &str) {}
 }
 
-#[cfg(all(windows, not(corepool_loom)))]
+#[cfg(all(windows, not(corepool_loom), not(miri)))]
 mod platform {
     use super::*;
 
@@ -148,6 +152,7 @@ mod platform {
 
 #[cfg(any(
     corepool_loom,
+    miri,
     not(any(
         target_os = "linux",
         target_os = "android",
