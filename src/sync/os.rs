@@ -2,7 +2,7 @@
 //!
 //! # Safety rules
 //!
-//! - **O1.** Each call is about the calling thread, and is given only pointers to live locals of
+//! - **O1.** Each call is about the calling thread or its process, and is given only pointers to live locals of
 //!   the types that the system documents.
 //! - **O2.** A fork handler uses only atomics, the clock and sleep, which are async-signal-safe.
 
@@ -77,7 +77,34 @@ mod platform {
             libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
         }
-        Some(low.addr()..low.addr() + size)
+        let bounds = low.addr()..low.addr() + size;
+        #[cfg(target_env = "musl")]
+        let bounds = main_stack(bounds.end).unwrap_or(bounds);
+        Some(bounds)
+    }
+
+    /// musl gives only as much of the main thread's stack as is mapped so far. This gives all that it
+    /// may grow to, if the stack that ends at `high` is that one.
+    #[cfg(target_env = "musl")]
+    fn main_stack(high: usize) -> Option<Range<usize>> {
+        /// Linux's default, for a stack that has no limit.
+        const USUAL_SIZE: usize = 8 << 20;
+        let mut limit = MaybeUninit::uninit();
+        // SAFETY: O1. The limit is read only once it is filled in.
+        let limit = unsafe {
+            (libc::getrlimit(libc::RLIMIT_STACK, limit.as_mut_ptr()) == 0)
+                .then(|| limit.assume_init().rlim_cur)?
+        };
+        let size = match limit {
+            libc::RLIM_INFINITY => USUAL_SIZE,
+            limit => usize::try_from(limit).ok()?,
+        };
+        // The limit also counts the arguments and the environment, and the program's name lies above them.
+        // SAFETY: O1.
+        let top = unsafe { libc::getauxval(libc::AT_EXECFN) } as usize;
+        // A forked child's only thread has the process's id too, whatever stack it is on.
+        let is_main = thread_id() == Some(std::process::id().into()) && top.abs_diff(high) < size;
+        is_main.then(|| top.saturating_sub(size)..high)
     }
 
     /// The number that `top` and debuggers show.
@@ -163,6 +190,24 @@ mod platform {
 mod platform {
     use super::*;
 
+    #[cfg(all(target_os = "freebsd", not(corepool_loom), not(miri)))]
+    pub(crate) fn stack_bounds() -> Option<Range<usize>> {
+        let mut attributes = std::mem::MaybeUninit::uninit();
+        let (mut low, mut size) = (std::ptr::null_mut(), 0);
+        // SAFETY: O1. FreeBSD fills in only attributes that are initialised already.
+        unsafe {
+            if libc::pthread_attr_init(attributes.as_mut_ptr()) != 0 {
+                return None;
+            }
+            if libc::pthread_attr_get_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+                libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+            }
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+        (size > 0).then(|| low.addr()..low.addr() + size)
+    }
+
+    #[cfg(not(all(target_os = "freebsd", not(corepool_loom), not(miri))))]
     pub(crate) fn stack_bounds() -> Option<Range<usize>> {
         None
     }

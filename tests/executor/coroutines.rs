@@ -83,3 +83,25 @@ fn a_stack_may_be_freed_in_the_middle_of_a_task() {
         std::mem::forget(pool);
     });
 }
+
+#[test]
+fn large_frames_do_not_overflow_a_stack_whose_end_is_unknown() {
+    fn resubmit<const FRAME: usize>(pool: Executor, refusals: Log<RejectReason>) {
+        let mut frame = [0_u8; FRAME];
+        let (own, log) = (pool.clone(), refusals.clone());
+        if let Err(rejected) = pool.execute(move || resubmit::<FRAME>(own, log)) {
+            refusals.push(rejected.reason());
+        }
+        std::hint::black_box(&mut frame);
+    }
+    bounded(|| {
+        for resubmit in [resubmit::<0>, resubmit::<4096>, resubmit::<32_768>] {
+            let ((pool, _gate), refusals) = (always_full(), Log::new());
+            let (own, log) = (pool.executor(), refusals.clone());
+            let words = (256 << 10) / size_of::<usize>();
+            Gn::<()>::new_opt(words, move || resubmit(own, log)).resume();
+            assert_eq!(refusals.get(), [RejectReason::WouldDeadlock]);
+            assert!(pool.stats().caller_ran >= 3);
+        }
+    });
+}
