@@ -8,8 +8,9 @@ use std::{fmt, io};
 use crate::sync::Tick;
 
 /// A run that starts no later than this is on time. Otherwise the lateness of every wake-up would
-/// add up under [`MissedTickBehavior::Delay`].
-const ON_TIME: Duration = Duration::from_millis(5);
+/// add up under [`MissedTickBehavior::Delay`]. Windows ends a timed wait only at a tick of its clock,
+/// which by default comes every 15.6 ms.
+const ON_TIME: Duration = Duration::from_millis(if cfg!(windows) { 5 + 16 } else { 5 });
 
 /// What a fixed-rate series does after it has fallen behind. The run that is overdue starts as
 /// soon as it can in each case; they differ in the runs after it.

@@ -148,7 +148,8 @@ fn a_slightly_late_start_does_not_shift_a_delayed_series() {
         let runs = Tally::new();
         let repeat = every(ms(50)).missed_ticks(MissedTickBehavior::Delay);
         pool.schedule_repeating(repeat, forever(&runs)).unwrap();
-        for (step, expected) in [(51, 1), (49, 2)] {
+        let late = if cfg!(windows) { 16 } else { 1 };
+        for (step, expected) in [(50 + late, 1), (50 - late, 2)] {
             clock.advance(ms(step));
             catch_up(&pool);
             assert_eq!(runs.get(), expected);
