@@ -14,4 +14,7 @@ pub struct Args {
     /// The Spring profiles that are active, or `default` for none
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub(super) profile: Vec<String>,
+    /// Read a Spring file without what it imports, and without the application*.yml beside it
+    #[arg(long)]
+    pub(super) alone: bool,
 }

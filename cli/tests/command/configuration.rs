@@ -73,7 +73,7 @@ fn every_format_reads_the_same() {
         ),
         (
             "a.properties",
-            "! note\nname : é\ncore_threads=9\ncore_threads 3\nkeep_alive=\\\n  5s",
+            "! note\nname : \\u00e9\ncore_threads=9\ncore_threads 3\nkeep_alive=\\\n  5s",
         ),
     ] {
         assert_eq!(check(name, contents, ""), expected, "{name}");

@@ -7,6 +7,7 @@ mod inspect;
 mod load;
 mod logs;
 mod size;
+mod spring;
 #[cfg(unix)]
 mod top;
 mod trace;

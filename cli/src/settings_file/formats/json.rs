@@ -42,8 +42,11 @@ impl<'de> Visitor<'de> for Entries<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<Entry>, A::Error> {
-        let items = std::iter::from_fn(|| seq.next_element::<Value>().transpose());
-        Ok(Entry::bare(items.collect::<Result<Value, _>>()?))
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(Entries(self.0))? {
+            items.push(item);
+        }
+        self.0.list(items).map_err(Error::custom)
     }
 
     fn visit_unit<E>(self) -> Result<Vec<Entry>, E> {

@@ -39,36 +39,38 @@ impl Reader {
     fn table(&mut self, table: &DeTable<'_>) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for (key, value) in table {
-            let inner = match value.get_ref() {
-                DeValue::Table(table) => self.table(table)?,
-                value => Entry::bare(scalar(value)),
-            };
+            let inner = self.value(value.get_ref())?;
             let line = self.line_at(key.span().start);
             entries.extend(self.budget.nest(key.get_ref(), Some(line), inner)?);
         }
         Ok(Entry::table(entries))
     }
-}
 
-/// A number that a JSON value cannot hold stays text, which the library reads as well.
-fn scalar(value: &DeValue<'_>) -> Value {
-    match value {
-        DeValue::String(text) => text.as_ref().into(),
-        DeValue::Boolean(value) => (*value).into(),
-        DeValue::Integer(integer) => {
-            match i128::from_str_radix(integer.as_str(), integer.radix()) {
-                Ok(whole) => {
-                    i64::try_from(whole).map_or_else(|_| whole.to_string().into(), Value::from)
-                }
-                Err(_) => integer.as_str().into(),
+    /// A number that a JSON value cannot hold stays text, which the library reads as well.
+    fn value(&mut self, value: &DeValue<'_>) -> Result<Vec<Entry>> {
+        let scalar: Value = match value {
+            DeValue::Table(table) => return self.table(table),
+            DeValue::Array(items) => {
+                let items = items.iter().map(|item| self.value(item.get_ref()));
+                let items = items.collect::<Result<_>>()?;
+                return self.budget.list(items);
             }
-        }
-        DeValue::Float(float) => match float.as_str().parse::<f64>() {
-            Ok(number) if number.is_finite() => number.into(),
-            _ => float.as_str().into(),
-        },
-        DeValue::Array(items) => items.iter().map(|item| scalar(item.get_ref())).collect(),
-        DeValue::Datetime(moment) => moment.to_string().into(),
-        DeValue::Table(_) => Value::Null,
+            DeValue::String(text) => text.as_ref().into(),
+            DeValue::Boolean(value) => (*value).into(),
+            DeValue::Integer(integer) => {
+                match i128::from_str_radix(integer.as_str(), integer.radix()) {
+                    Ok(whole) => {
+                        i64::try_from(whole).map_or_else(|_| whole.to_string().into(), Value::from)
+                    }
+                    Err(_) => integer.as_str().into(),
+                }
+            }
+            DeValue::Float(float) => match float.as_str().parse::<f64>() {
+                Ok(number) if number.is_finite() => number.into(),
+                _ => float.as_str().into(),
+            },
+            DeValue::Datetime(moment) => moment.to_string().into(),
+        };
+        Ok(Entry::bare(scalar))
     }
 }

@@ -1,35 +1,42 @@
-//! YAML, from the parser's events: they have lines, and let aliases be counted as they are copied.
+//! YAML, from the parser's events: they have lines, and let aliases be counted as they are written out.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::str::Chars;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
-use yaml_rust2::Yaml;
-use yaml_rust2::parser::{Event, Parser};
+use yaml_rust2::parser::{Event, Parser, Tag};
 use yaml_rust2::scanner::TScalarStyle;
 
+use super::yaml_scalar::typed;
 use crate::output::quote;
+use crate::settings_file::Dialect;
 use crate::settings_file::entry::{Budget, Entry};
 
 const MAX_DEPTH: usize = 64;
 const MERGE_KEY: &str = "<<";
 
-pub fn parse(text: &str) -> Result<Vec<Vec<Entry>>> {
+pub fn parse(text: &str, dialect: Dialect) -> Result<Vec<Vec<Entry>>> {
     let text: String = text.split_inclusive('\n').map(quote_maven_token).collect();
     let mut reader = Reader {
         text: &text,
+        dialect,
         parser: Parser::new_from_str(&text),
         anchors: HashMap::new(),
         budget: Budget::default(),
     };
     let mut documents = Vec::new();
     loop {
-        match reader.next()?.0 {
-            Event::StreamEnd => return Ok(documents),
-            Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
-            event => documents.push(reader.node(event, 0)?),
+        match reader.next()? {
+            (Event::StreamEnd, _) => return Ok(documents),
+            (Event::StreamStart | Event::DocumentStart | Event::DocumentEnd, _) => {}
+            start => {
+                let node = reader.node(start, 0)?;
+                documents.push(node.entries(0, &mut reader.budget)?);
+            }
         }
     }
 }
@@ -48,10 +55,67 @@ fn quote_maven_token(line: &str) -> Cow<'_, str> {
     }
 }
 
+/// An alias shares its anchor's node.
+struct Node {
+    content: Content,
+    /// The most nodes on a path down from this one.
+    height: usize,
+    has_alias: Cell<bool>,
+}
+
+enum Content {
+    Scalar(Value),
+    List(Vec<Rc<Node>>),
+    Table(Vec<Pair>),
+}
+
+#[derive(Clone)]
+struct Pair {
+    key: Rc<str>,
+    line: usize,
+    value: Rc<Node>,
+    is_alias: bool,
+}
+
+impl Node {
+    fn entries(&self, depth: usize, budget: &mut Budget) -> Result<Vec<Entry>> {
+        budget.spend(0)?;
+        match &self.content {
+            Content::Scalar(value) => {
+                budget.spend(value.as_str().map_or(0, str::len))?;
+                Ok(Entry::bare(value.clone()))
+            }
+            Content::List(items) => {
+                let items = items.iter().map(|item| item.entries(depth + 1, budget));
+                let items = items.collect::<Result<_>>()?;
+                budget.list(items)
+            }
+            Content::Table(pairs) => {
+                let mut entries = Vec::new();
+                for Pair {
+                    key,
+                    line,
+                    value,
+                    is_alias,
+                } in pairs
+                {
+                    let mut inner = value.entries(depth + 1, budget)?;
+                    for entry in &mut inner {
+                        entry.is_template = depth == 0 && value.has_alias.get() && !is_alias;
+                    }
+                    entries.extend(budget.nest(key, Some(*line), inner)?);
+                }
+                Ok(Entry::table(entries))
+            }
+        }
+    }
+}
+
 struct Reader<'a> {
     text: &'a str,
+    dialect: Dialect,
     parser: Parser<Chars<'a>>,
-    anchors: HashMap<usize, Vec<Entry>>,
+    anchors: HashMap<usize, Rc<Node>>,
     budget: Budget,
 }
 
@@ -82,102 +146,117 @@ impl Reader<'_> {
         Ok((event, at.line()))
     }
 
-    /// The entries of the node that `start` begins.
-    fn node(&mut self, start: Event, depth: usize) -> Result<Vec<Entry>> {
-        ensure!(
-            depth < MAX_DEPTH,
-            "nested over {MAX_DEPTH} deep, which is the limit"
-        );
-        let (anchor, entries) = match start {
-            Event::Scalar(text, TScalarStyle::Plain, anchor, None) => {
-                (anchor, Entry::bare(typed(text)))
+    /// The node that `start` begins.
+    fn node(&mut self, (start, line): (Event, usize), depth: usize) -> Result<Rc<Node>> {
+        let too_deep = || format!("nested over {MAX_DEPTH} deep, which is the limit");
+        ensure!(depth < MAX_DEPTH, too_deep());
+        let (anchor, tag, content) = match start {
+            Event::Scalar(text, style, anchor, tag) => {
+                let is_typed = match &tag {
+                    Some(tag) => ["int", "bool", "null"].contains(&&*tag.suffix),
+                    None => style == TScalarStyle::Plain,
+                };
+                let value = if is_typed {
+                    typed(text, self.dialect)
+                } else {
+                    text.into()
+                };
+                (anchor, tag, Content::Scalar(value))
             }
-            Event::Scalar(text, _, anchor, _) => (anchor, Entry::bare(text)),
-            Event::MappingStart(anchor, _) => (anchor, self.mapping(depth)?),
-            Event::SequenceStart(anchor, _) => {
-                // Only lists of plain values are ever read.
-                let items = self.items(depth)?.into_iter().flatten();
-                let plain = items.filter(|item| item.key.is_empty() && !item.value.is_array());
-                (
-                    anchor,
-                    Entry::bare(Value::from_iter(plain.map(|item| item.value))),
-                )
-            }
+            Event::MappingStart(anchor, tag) => (anchor, tag, Content::Table(self.pairs(depth)?)),
+            Event::SequenceStart(anchor, tag) => (anchor, tag, Content::List(self.items(depth)?)),
             Event::Alias(anchor) => {
-                let entries = self
-                    .anchors
-                    .get(&anchor)
-                    .context("an alias is inside its own anchor")?;
-                return copy(entries, &mut self.budget);
+                let node = self.anchors.get(&anchor);
+                let node = node.context("an alias is inside its own anchor")?;
+                node.has_alias.set(true);
+                return Ok(node.clone());
             }
             event => bail!("unexpected {event:?}"),
         };
-        if anchor != 0 {
-            self.anchors
-                .insert(anchor, copy(&entries, &mut self.budget)?);
+        if let Some(Tag { handle, suffix }) = tag
+            && self.dialect == Dialect::Spring
+        {
+            ensure!(
+                handle != "!",
+                "near line {line}: {} is a tag to YAML, so Spring would not start; put it in quotes",
+                quote(&format!("!{suffix}"))
+            );
         }
-        Ok(entries)
+        let below = match &content {
+            Content::Scalar(_) => None,
+            Content::List(items) => items.iter().map(|item| item.height).max(),
+            Content::Table(pairs) => pairs.iter().map(|pair| pair.value.height).max(),
+        };
+        let height = below.unwrap_or(0) + 1;
+        ensure!(height <= MAX_DEPTH, too_deep());
+        let node = Rc::new(Node {
+            content,
+            height,
+            has_alias: Cell::new(false),
+        });
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
     }
 
-    fn items(&mut self, depth: usize) -> Result<Vec<Vec<Entry>>> {
+    fn items(&mut self, depth: usize) -> Result<Vec<Rc<Node>>> {
         let mut items = Vec::new();
         loop {
-            match self.next()?.0 {
-                Event::SequenceEnd => return Ok(items),
-                event => items.push(self.node(event, depth + 1)?),
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(items),
+                start => items.push(self.node(start, depth + 1)?),
             }
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Vec<Entry>> {
-        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+    fn pairs(&mut self, depth: usize) -> Result<Vec<Pair>> {
+        let (mut pairs, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
         loop {
-            let (key, line) = match self.next()? {
+            let (key, style, line) = match self.next()? {
                 (Event::MappingEnd, _) => break,
-                (Event::Scalar(key, ..), line) => (key, line),
+                (Event::Scalar(key, style, ..), line) => (Rc::<str>::from(key), style, line),
                 (_, line) => {
                     bail!("line {line}: a key must be text; is a template not yet filled in?")
                 }
             };
-            match self.next()?.0 {
-                Event::SequenceStart(..) if key == MERGE_KEY => merged.extend(self.items(depth)?),
-                value if key == MERGE_KEY => merged.push(self.node(value, depth + 1)?),
-                value => {
-                    let inner = self.node(value, depth + 1)?;
-                    entries.extend(self.budget.nest(&key, Some(line), inner)?);
+            let start = self.next()?;
+            let is_alias = matches!(start.0, Event::Alias(_));
+            let value = self.node(start, depth + 1)?;
+            if &*key != MERGE_KEY || style != TScalarStyle::Plain {
+                ensure!(
+                    keys.insert(key.clone()),
+                    "line {line}: {} is given twice",
+                    quote(&key)
+                );
+                pairs.push(Pair {
+                    key,
+                    line,
+                    value,
+                    is_alias,
+                });
+            } else if let Content::List(tables) = &value.content {
+                for table in tables {
+                    self.budget.spend(0)?;
+                    merged.push((table.clone(), line));
+                }
+            } else {
+                merged.push((value, line));
+            }
+        }
+        // A merged table gives only the keys that neither this one nor an earlier one has. They are
+        // compared as they are written, so `pool.core-size` does not hide `pool.max-size`.
+        for (table, line) in merged {
+            let Content::Table(more) = &table.content else {
+                bail!("line {line}: `{MERGE_KEY}` must merge a table, or a list of tables");
+            };
+            for pair in more {
+                self.budget.spend(pair.key.len())?;
+                if keys.insert(pair.key.clone()) {
+                    pairs.push(pair.clone());
                 }
             }
         }
-        // A merged table gives only the keys that neither this one nor an earlier one has.
-        let first_part = |entry: &Entry| entry.key.split('.').next().unwrap_or_default().to_owned();
-        let mut given: HashSet<_> = entries
-            .iter()
-            .map(first_part)
-            .chain([String::new()])
-            .collect();
-        for mut table in merged {
-            table.retain(|entry| !given.contains(&first_part(entry)));
-            given.extend(table.iter().map(first_part));
-            entries.extend(table);
-        }
-        Ok(Entry::table(entries))
-    }
-}
-
-fn copy(entries: &[Entry], budget: &mut Budget) -> Result<Vec<Entry>> {
-    for entry in entries {
-        let items = entry.value.as_array().map_or(0, Vec::len);
-        budget.spend(entry.key.len() + entry.text().len() + items * size_of::<Value>())?;
-    }
-    Ok(entries.to_vec())
-}
-
-fn typed(text: String) -> Value {
-    match Yaml::from_str(&text) {
-        Yaml::Null => Value::Null,
-        Yaml::Boolean(value) => value.into(),
-        Yaml::Integer(value) => value.into(),
-        _ if text.is_empty() => Value::Null,
-        _ => text.into(),
+        Ok(pairs)
     }
 }

@@ -3,26 +3,51 @@
 use std::env;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::Value;
 
-use super::entry::Entry;
 use crate::output::quote;
+use crate::settings_file::entry::Entry;
 
 /// In one value, with those that it leads to. Only a circle has more.
 const MAX_PLACEHOLDERS: u32 = 64;
 
-pub fn resolve(entry: &mut Entry, file: &[Entry]) -> Result<()> {
-    if let Value::String(text) = &entry.value {
-        let expanded = Expansion {
-            file,
-            placeholders: 0,
-        }
-        .expand(text);
-        entry.value = expanded
-            .map_err(|error| entry.locate(error.context(quote(&entry.key))))?
-            .into();
+/// `entry` as text with its placeholders replaced, unless it is null.
+pub fn resolved(entry: &Entry, file: &[Entry]) -> Result<Entry> {
+    if entry.value.is_null() {
+        return Ok(entry.clone());
     }
-    Ok(())
+    let mut expansion = Expansion {
+        file,
+        placeholders: 0,
+    };
+    let text = (expansion.expand(&entry.text()))
+        .map_err(|error| entry.locate(error.context(quote(&entry.key))))?;
+    let is_mavens = text.len() > 2 && text.starts_with('@') && text.ends_with('@');
+    if is_mavens {
+        return Err(entry.fault(&format!(
+            "is {}, which only the build fills in",
+            quote(&text)
+        )));
+    }
+    Ok(Entry {
+        value: text.into(),
+        ..entry.clone()
+    })
+}
+
+/// False for what only the build or the deployment knows, such as Maven's `@profile@`.
+pub fn has_value(entry: &Entry, file: &[Entry]) -> bool {
+    resolved(entry, file).is_ok_and(|entry| {
+        !entry
+            .text()
+            .split(',')
+            .any(|item| item.trim().starts_with('@'))
+    })
+}
+
+/// A variable of the environment overrides the file.
+pub fn lookup(key: &str, file: &[Entry]) -> Option<Entry> {
+    let variable = from_environment(key).map(|value| Entry::new(key, value));
+    variable.or_else(|| file.iter().rfind(|entry| entry.is(key)).cloned())
 }
 
 /// The variable that Spring takes for `name`: `pool.core-size` is also `POOL_CORESIZE` and `POOL_CORE_SIZE`.
@@ -63,17 +88,8 @@ impl Expansion<'_> {
         );
         let (name, default) = split_outside_braces(placeholder, ':').unzip();
         let name = self.expand(name.unwrap_or(placeholder))?;
-        let in_file = || {
-            self.file
-                .iter()
-                .rfind(|entry| entry.is(&name))
-                .map(Entry::text)
-        };
-        match from_environment(&name)
-            .or_else(in_file)
-            .as_deref()
-            .or(default)
-        {
+        let value = lookup(&name, self.file).map(|entry| entry.text());
+        match value.as_deref().or(default) {
             Some(value) => self.expand(value),
             None => bail!(
                 "the placeholder {} has no value; set it in the environment, or give it a default \
