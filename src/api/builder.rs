@@ -236,8 +236,9 @@ impl Builder {
         self
     }
 
-    /// Whether threads may spin for up to 100 µs before they sleep. Default: true, but never
-    /// on one CPU. A thread stops spinning by itself while that costs more CPU than it saves.
+    /// Whether threads may spin, and awaited calls ask to be polled again, for up to 100 µs before
+    /// they sleep. Default: true, but never on one CPU. A thread stops doing so by itself while that
+    /// costs more CPU than it saves.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::fixed(4).spin(false).build()?;

@@ -39,6 +39,7 @@ impl<'a> Destination<'a> {
         engine::schedule(&self.shared, task, due)
     }
 
+    #[inline]
     pub(crate) fn into_owned(mut self) -> Destination<'static> {
         Destination::new(Cow::Owned(Arc::clone(&self.shared)), self.room.take())
     }

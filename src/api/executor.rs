@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use super::destination::Destination;
 use super::rejected::Rejected;
-use super::run::Run;
+use super::run::{Patience, Run};
 use super::submit::{execute, submit};
 use super::task_builder::TaskBuilder;
 use crate::engine::{self, Shared, WhenFull};
@@ -90,7 +90,12 @@ impl Executor {
     /// ```
     #[inline]
     pub fn task(&self) -> TaskBuilder<'_> {
-        TaskBuilder::new(Destination::new(Cow::Borrowed(&self.shared), None))
+        TaskBuilder::new(self.destination())
+    }
+
+    #[inline]
+    fn destination(&self) -> Destination<'_> {
+        Destination::new(Cow::Borrowed(&self.shared), None)
     }
 
     /// Waits for room, runs the task, and gives its result, on any async runtime.
@@ -114,13 +119,19 @@ impl Executor {
     /// assert!(exists);
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
+    #[inline]
     #[track_caller]
     pub fn run<F, T>(&self, task: F) -> Run<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.task().run(task)
+        Run::new(
+            self.destination(),
+            task,
+            Meta::of(Kind::Plain),
+            Patience::Wait,
+        )
     }
 
     /// As [`run`](Self::run), but a full pool refuses at once.
@@ -139,13 +150,19 @@ impl Executor {
     /// assert!(matches!(refused, Err(RunError::Rejected(RejectReason::Full))));
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
+    #[inline]
     #[track_caller]
     pub fn try_run<F, T>(&self, task: F) -> Run<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.task().try_run(task)
+        Run::new(
+            self.destination(),
+            task,
+            Meta::of(Kind::Plain),
+            Patience::Refuse,
+        )
     }
 
     /// The pool's numbers. Takes its locks for a moment.

@@ -81,6 +81,7 @@ struct Unsent {
 
 impl Unsent {
     /// A refusal settles the task's handle.
+    #[inline]
     fn send(mut self) {
         let when_full = self.destination.when_full(match self.patience {
             Patience::Wait => WhenFull::Line,
@@ -102,6 +103,7 @@ pub struct Run<T> {
 }
 
 impl<T> Run<T> {
+    #[inline]
     #[track_caller]
     pub(super) fn new<F>(
         destination: Destination<'_>,

@@ -12,8 +12,8 @@ use super::shared::Shared;
 use super::switches::Switches;
 use super::worker_side::WorkerSide;
 use crate::ledger::Ledger;
-use crate::settings::{Queue, Settings, available_cpus};
-use crate::sync::{Backoff, Contention, Mutex};
+use crate::settings::{Queue, Settings};
+use crate::sync::{Backoff, Contention, Mutex, available_cpus};
 use crate::task::{PoolId, PoolRef, StopSignal};
 
 /// The settings must be valid.

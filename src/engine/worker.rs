@@ -288,7 +288,8 @@ impl<'a> Worker<'a> {
     }
 
     fn search(&self) -> bool {
-        self.spinner.spin(|| self.side.has_work())
+        let streak = self.shared.pool_ref.searches();
+        self.spinner.spin_in(streak, || self.side.has_work())
     }
 
     /// Takes a task, after one search if there is none. `None` once the worker has retired.

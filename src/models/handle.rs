@@ -80,3 +80,19 @@ fn a_panic_against_a_dropped_handle() {
         assert!(payload.is_dropped());
     });
 }
+
+/// Checks that a call which has woken itself, and then moves to another waker, still hears of its
+/// result.
+#[test]
+fn a_call_that_polls_again_against_completion() {
+    check(ThreadPool::single(), |pool| {
+        pool.park_workers();
+        let mut run = pool.run(|| 7);
+        let mut polls = [(); 2].into_iter().map(|()| poll_once(&mut run));
+        let result = match polls.find(Poll::is_ready) {
+            Some(Poll::Ready(result)) => result,
+            _ => block_on(run),
+        };
+        assert_eq!(result.unwrap(), 7);
+    });
+}

@@ -4,5 +4,5 @@ mod check;
 mod values;
 
 pub use check::{SettingsError, Warning};
+pub(crate) use values::GrowthSource;
 pub use values::{Growth, KeepTimers, OnDrop, Policy, Queue, Settings};
-pub(crate) use values::{GrowthSource, available_cpus};

@@ -1,7 +1,8 @@
 //! The settings themselves, and their defaults.
 
-use std::num::NonZeroUsize;
 use std::time::Duration;
+
+use crate::sync::available_cpus;
 
 /// Where tasks wait for a worker. A capacity of `usize::MAX` means no limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -214,8 +215,4 @@ impl Default for Settings {
             growth_source: GrowthSource::Default,
         }
     }
-}
-
-pub(crate) fn available_cpus() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }

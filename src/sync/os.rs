@@ -54,6 +54,19 @@ pub(crate) fn around_forks(
     };
 }
 
+/// How many CPUs the calling thread may run on, where a thread can be confined to some.
+pub(super) fn allowed_cpus() -> Option<usize> {
+    #[cfg(all(target_os = "linux", not(miri)))]
+    // SAFETY: O1. A set of all zeros is empty.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        if libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set) == 0 {
+            return libc::CPU_COUNT(&set).try_into().ok();
+        }
+    }
+    None
+}
+
 pub(crate) use platform::{show_thread_name, stack_bounds, thread_id};
 
 #[cfg(all(

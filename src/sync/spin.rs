@@ -4,13 +4,16 @@
 
 use std::cell::Cell;
 use std::hint::spin_loop;
+// A streak is only a hint, so it needs no ordering, and may lose an update.
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use super::account::{Account, SLEEP};
 use super::primitives::CAN_SPIN;
 
 /// The longest spin. It is more than a wake-up takes, even in a virtual machine, so that a partner
 /// who has fallen asleep can get back in step.
-const LIMIT: Duration = Duration::from_micros(100);
+pub(super) const LIMIT: Duration = Duration::from_micros(100);
 /// The spin of a thread that is saving. It is enough to find a partner that is spinning too.
 const BRIEF: Duration = Duration::from_nanos(1200);
 
@@ -18,54 +21,86 @@ const BRIEF: Duration = Duration::from_nanos(1200);
 /// have a partner that is asleep or slow.
 const HOT: Duration = Duration::from_micros(400);
 
-// The account is in nanoseconds.
-/// About the CPU time that a sleep and a wake-up cost, and so what a spin that succeeds saves.
-const SAVED: i64 = 4_000;
 /// What each task of a batch earns, since a busy flow would need many wake-ups without spins.
-const EARNED: i64 = 200;
-/// The savings that a thread begins with, and the most that it can have. They last for as long as
-/// a scheduler takes to move a partner off the thread's CPU.
-const FULL: i64 = 4_000_000;
-/// One part in this many of the time that passes is a gift, and is all that long spins can waste.
-const GIFT: i64 = 200;
+const EARNED: Duration = Duration::from_nanos(200);
+/// A batch of this many tasks shows a busy flow, however seldom its worker has had to wait.
+const LARGE_BATCH: usize = 16;
 
-/// One thread's account of what its spins have saved and cost. Once that is empty, the thread spins
-/// only briefly until it is full again.
-#[derive(Debug)]
-pub(crate) struct Spinner {
-    savings: Cell<i64>,
-    is_saving: Cell<bool>,
-    last_wait: Cell<Option<Instant>>,
+/// Once this many spins have failed, a thread that is saving tries only one in `RETRY_EVERY`.
+const MOST_FAILURES: u32 = 4;
+const RETRY_EVERY: u32 = 16;
+
+/// Counts the waits that came soon after the one before.
+///
+/// A partner that waits for each result keeps a streak going. Arrivals at random soon break it, and
+/// a spin for the next of those would mostly be in vain.
+#[derive(Debug, Default)]
+pub(crate) struct Streak(AtomicU8);
+
+impl Streak {
+    /// The length from which a spin is worth trying.
+    const LONG: u8 = 16;
+    /// What a late wait takes off the length.
+    const SETBACK: u8 = 8;
+
+    /// Notes a wait that began this long after the last, and says whether to spin for it.
+    #[inline]
+    fn goes_on(&self, passed: Duration, follows_large_batch: bool) -> bool {
+        let before = self.0.load(Relaxed);
+        let length = if follows_large_batch {
+            before.max(4 * Self::LONG)
+        } else if passed < LIMIT {
+            before.saturating_add(1)
+        } else {
+            before.saturating_sub(Self::SETBACK)
+        };
+        // A long streak stays at its most, so workers that share one do not write to it.
+        if length != before {
+            self.0.store(length, Relaxed);
+        }
+        length >= Self::LONG && passed <= HOT
+    }
 }
 
-fn nanos(duration: Duration) -> i64 {
-    duration.as_nanos().try_into().unwrap_or(i64::MAX)
+/// One thread's record of its spins, which decides whether and how long it spins next.
+#[derive(Debug)]
+pub(crate) struct Spinner {
+    account: Account,
+    streak: Streak,
+    last_wait: Cell<Option<Instant>>,
+    follows_large_batch: Cell<bool>,
+    /// Rises with each wait that no spin ended, and falls with each that one did.
+    failures: Cell<u32>,
 }
 
 impl Spinner {
     pub(crate) const fn new() -> Self {
         Self {
-            savings: Cell::new(FULL),
-            is_saving: Cell::new(false),
+            account: Account::new(),
+            streak: Streak(AtomicU8::new(0)),
             last_wait: Cell::new(None),
+            follows_large_batch: Cell::new(false),
+            failures: Cell::new(0),
         }
     }
 
     #[inline]
-    fn add(&self, amount: i64) {
-        let savings = self.savings.get().saturating_add(amount).clamp(0, FULL);
-        self.savings.set(savings);
-        self.is_saving
-            .set(savings == 0 || self.is_saving.get() && savings < FULL);
-    }
-
     pub(crate) fn note_batch(&self, tasks: usize) {
-        self.add(EARNED * tasks as i64);
+        self.account.settle(EARNED * tasks as u32, Duration::ZERO);
+        if tasks >= LARGE_BATCH {
+            self.follows_large_batch.set(true);
+        }
     }
 
     /// Spins until `ready`, for a short while. False if it gave up, or did not try.
     #[inline]
-    pub(crate) fn spin(&self, mut ready: impl FnMut() -> bool) -> bool {
+    pub(crate) fn spin(&self, ready: impl FnMut() -> bool) -> bool {
+        self.spin_in(&self.streak, ready)
+    }
+
+    /// As [`spin`](Self::spin), for threads that take turns at one wait, and so share its streak.
+    #[inline]
+    pub(crate) fn spin_in(&self, streak: &Streak, mut ready: impl FnMut() -> bool) -> bool {
         if !CAN_SPIN {
             return ready();
         }
@@ -73,24 +108,49 @@ impl Spinner {
             return true;
         }
         let start = Instant::now();
-        let passed = self
-            .last_wait
-            .replace(Some(start))
-            .map_or(Duration::MAX, |last| start - last);
-        self.add(nanos(passed) / GIFT);
-        if passed > HOT {
+        let Some(limit) = self.begin_wait(streak, start) else {
             return false;
-        }
-        let limit = if self.is_saving.get() { BRIEF } else { LIMIT };
+        };
         let (paid, end) = spin_until(start, start + limit, ready);
         // Time in which the thread was off the CPU has cost nothing.
-        let cost = nanos(limit.min(end - start));
-        match paid {
-            true => self.add(SAVED - cost),
-            false if limit == LIMIT => self.add(-cost),
-            false => {}
-        }
+        self.end_spin(paid, limit.min(end - start));
         paid
+    }
+
+    /// Gives the longest that this wait may spin, if it may.
+    #[inline]
+    fn begin_wait(&self, streak: &Streak, now: Instant) -> Option<Duration> {
+        let last = self.last_wait.replace(Some(now));
+        let passed = last.map_or(Duration::MAX, |last| now - last);
+        self.account.pass_time(passed);
+        if !streak.goes_on(passed, self.follows_large_batch.take()) {
+            return None;
+        }
+        if !self.account.is_saving() {
+            return Some(LIMIT);
+        }
+        let failures = self.failures.get();
+        if failures >= MOST_FAILURES && !failures.is_multiple_of(RETRY_EVERY) {
+            self.failures.set(failures.wrapping_add(1));
+            return None;
+        }
+        Some(BRIEF)
+    }
+
+    #[inline]
+    fn end_spin(&self, paid: bool, time: Duration) {
+        let failures = self.failures.get();
+        if paid {
+            self.failures
+                .set(failures.min(MOST_FAILURES).saturating_sub(1));
+            self.account.settle(SLEEP, time);
+            return;
+        }
+        self.failures.set(failures.wrapping_add(1));
+        // Brief spins are not charged, or the account would never fill again.
+        if !self.account.is_saving() {
+            self.account.settle(Duration::ZERO, time);
+        }
     }
 }
 
@@ -118,4 +178,52 @@ fn spin_until(mut now: Instant, end: Instant, mut ready: impl FnMut() -> bool) -
         now = Instant::now();
     }
     (false, now)
+}
+
+#[cfg(all(test, not(corepool_loom)))]
+mod tests {
+    use super::*;
+
+    /// The time that a thread spins for each wait, if work comes after these gaps.
+    fn spun_for_each(spinner: &Spinner, gaps: impl ExactSizeIterator<Item = Duration>) -> Duration {
+        let (mut now, mut spun, waits) = (Instant::now(), Duration::ZERO, gaps.len());
+        for gap in gaps {
+            if let Some(limit) = spinner.begin_wait(&spinner.streak, now) {
+                spinner.end_spin(gap <= limit, gap.min(limit));
+                spun += gap.min(limit);
+            }
+            now += gap;
+        }
+        spun / waits as u32
+    }
+
+    #[test]
+    fn a_round_trip_keeps_its_spin() {
+        let gap = Duration::from_micros(2);
+        let spun = spun_for_each(&Spinner::new(), (0..100_000).map(|_| gap));
+        assert!(spun > gap * 99 / 100, "{spun:?}");
+    }
+
+    #[test]
+    fn arrivals_at_random_waste_less_than_a_quarter_of_a_sleep_each() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for per_second in [1_000, 3_000, 10_000, 30_000, 100_000] {
+            let gap = |_| Duration::from_secs_f64(-(1.0 - random.f64()).ln() / per_second as f64);
+            let spun = spun_for_each(&Spinner::new(), (0..2 * per_second).map(gap));
+            assert!(spun < SLEEP / 4, "{spun:?} at {per_second} a second");
+        }
+    }
+
+    #[test]
+    fn a_worker_takes_over_the_streak_of_another() {
+        let (streak, start) = (Streak::default(), Instant::now());
+        let last_of = |waits: u32| {
+            let worker = Spinner::new();
+            let wait = |n| worker.begin_wait(&streak, start + BRIEF * n);
+            (0..waits).map(wait).fold(None, |_, limit| limit)
+        };
+        assert_eq!(last_of(2), None);
+        assert_eq!(last_of(100), Some(LIMIT));
+        assert_eq!(last_of(2), Some(LIMIT));
+    }
 }

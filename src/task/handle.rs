@@ -12,8 +12,9 @@ use super::cell::{Body, Borrower, Receiver, Setup, TaskRef, new_borrowing_cell, 
 use super::error::TaskError;
 use super::header::{Abandon, Header};
 use super::meta::Kind;
+use super::phase::Phase;
 use super::scheduler::{Help, PoolRef};
-use crate::sync::{Clock, block_until};
+use crate::sync::{Clock, Next, Repoll, block_until};
 
 /// The result of a task, to be joined or awaited on any async runtime.
 ///
@@ -30,6 +31,7 @@ pub struct TaskHandle<T> {
     /// `None` only while the handle is dropped.
     receiver: Option<Receiver<T>>,
     pool: PoolRef,
+    repoll: Repoll,
 }
 
 impl<T> TaskHandle<T> {
@@ -44,6 +46,7 @@ impl<T> TaskHandle<T> {
         let handle = Self {
             receiver: Some(receiver),
             pool,
+            repoll: Repoll::default(),
         };
         (task, handle)
     }
@@ -59,8 +62,12 @@ impl<T> TaskHandle<T> {
     ) -> (TaskRef, Self, Borrower) {
         // SAFETY: C6 of `cell`, by this function's contract.
         let (task, receiver, borrower) = unsafe { new_borrowing_cell(body, setup) };
-        let receiver = Some(receiver);
-        (task, Self { receiver, pool }, borrower)
+        let handle = Self {
+            receiver: Some(receiver),
+            pool,
+            repoll: Repoll::default(),
+        };
+        (task, handle, borrower)
     }
 
     /// Blocks until the task has settled, and gives its result.
@@ -221,12 +228,37 @@ impl<T> TaskHandle<T> {
     }
 
     /// Takes no part in the runtime's budget.
+    #[inline]
     pub(crate) fn poll_result(&mut self, waker: &Waker) -> Poll<Result<T, TaskError>> {
-        let result = self.try_take().or_else(|| {
-            self.header().set_waker(waker);
-            self.try_take()
-        });
-        result.map_or(Poll::Pending, Poll::Ready)
+        let Some(result) = self.try_take().or_else(|| self.miss(waker)) else {
+            return Poll::Pending;
+        };
+        if self.pool.may_spin() {
+            self.repoll.succeed();
+        }
+        Poll::Ready(result)
+    }
+
+    /// Sees that a poll which found no result is followed by another. The result may come meanwhile.
+    fn miss(&mut self, waker: &Waker) -> Option<Result<T, TaskError>> {
+        let is_near = matches!(self.header().phase(), Phase::Queued | Phase::Running);
+        if self.pool.may_spin() && is_near {
+            let Next {
+                polls_again,
+                is_idle,
+            } = self.repoll.miss();
+            if is_idle {
+                self.pool.set_awaited(true);
+            }
+            if polls_again {
+                waker.wake_by_ref();
+                return None;
+            }
+        } else {
+            self.repoll = Repoll::Over;
+        }
+        self.header().set_waker(waker);
+        self.try_take()
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use super::role::PoolId;
 use super::stamp::Stamp;
 use super::wrappers::Decorate;
 use crate::stats::DropCause;
-use crate::sync::{Budget, Signal, Spinner, local, os};
+use crate::sync::{Budget, Signal, Spinner, Streak, local, os};
 
 local! {
     static SPINNER: Spinner = Spinner::new();
@@ -55,6 +55,7 @@ struct Link {
     started_after_forks: AtomicU32,
     /// A hint that somebody waits for a result, and so will submit no more until it comes.
     is_awaited: CachePadded<AtomicBool>,
+    searches: CachePadded<Streak>,
 }
 
 /// A link to a pool that keeps nothing of it alive. One word, since every handle has one.
@@ -76,6 +77,7 @@ impl PoolRef {
             budget,
             started_after_forks,
             is_awaited: CachePadded::default(),
+            searches: CachePadded::default(),
         };
         Self(Arc::new(link.into()))
     }
@@ -105,6 +107,12 @@ impl PoolRef {
                 .unwrap_or(false)
     }
 
+    /// The streak of the workers' waits for a task.
+    #[inline]
+    pub(crate) fn searches(&self) -> &Streak {
+        &self.0.searches
+    }
+
     #[inline]
     pub(crate) fn is_awaited(&self) -> bool {
         self.0.is_awaited.load(Relaxed)
@@ -122,6 +130,7 @@ impl PoolRef {
         self.0.id.worker().is_some()
     }
 
+    #[inline]
     pub(crate) fn may_spin(&self) -> bool {
         self.0.may_spin
     }

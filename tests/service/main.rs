@@ -17,6 +17,7 @@ mod errors;
 mod idling;
 mod options;
 mod pausing;
+mod polling;
 mod series;
 mod shapes;
 mod slow_tasks;
