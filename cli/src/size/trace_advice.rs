@@ -16,7 +16,7 @@ use super::{text, trace_plot};
 use crate::chart::{BLUE, Chart, GREEN, ORANGE};
 use crate::model::{Goal, MAX_THREADS, Targets};
 use crate::output::{Table, number, percent, time};
-use crate::trace::{Chosen, Readings, Summary, Trace};
+use crate::trace::{Chosen, Readings, Summary, Trace, threads_if_spread};
 
 const NAMES: [&str; 3] = ["rule of thumb", "formula", "recommended"];
 
@@ -77,6 +77,7 @@ impl<'a> TraceAdvice<'a> {
         let formula = Answer::by_formula(demand, &goal).ok().map(judge);
         let target = args.main_target().unwrap_or_default();
         let mut warnings = summary.warnings();
+        warnings.extend(threads_if_spread(trace, &goal, threads));
         warnings.extend(warning);
         warnings.extend(cpu.as_ref().and_then(CpuDemand::warning));
         Ok(Self {

@@ -19,6 +19,6 @@ mod unit;
 
 pub use self::args::Args;
 pub use self::read::read;
-pub use self::readings::{Chosen, Readings};
+pub use self::readings::{Chosen, Readings, threads_if_spread};
 pub use self::replay::{Replay, SimulatedPool};
 pub use self::traffic::{Summary, Trace, seconds};

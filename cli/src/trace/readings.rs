@@ -100,6 +100,18 @@ impl Readings {
     }
 }
 
+/// For a log in whole seconds, says how many of `threads` may be due to that alone.
+pub fn threads_if_spread(trace: &Trace, goal: &Goal, threads: u32) -> Option<String> {
+    let spread = trace
+        .summary()
+        .overstates_bursts()
+        .then(|| trace.spread())?;
+    let (fewer, _) = smallest_pool(&[spread], goal, 1)?;
+    (fewer < threads).then(|| {
+        format!("if the tasks come at random within each second, {fewer} threads would do in place of {threads}")
+    })
+}
+
 /// The index of the worse of two replays, and a warning if the figures that are shown differ.
 fn compare(replays: &[Replay<'_>]) -> (usize, Option<String>) {
     let describe = |replay: &Replay<'_>| {

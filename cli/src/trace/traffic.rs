@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 
 use super::source::Source;
@@ -58,6 +60,16 @@ impl Trace {
         Self { tasks, source }
     }
 
+    /// The same tasks, each at a random moment of its second.
+    pub(super) fn spread(&self) -> Self {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+        let mut tasks = self.tasks.clone();
+        for task in &mut tasks {
+            task.arrival += rng.random_range(0..SECOND);
+        }
+        Self::new(tasks, Source::default())
+    }
+
     pub fn tasks(&self) -> &[Task] {
         &self.tasks
     }
@@ -100,6 +112,7 @@ impl Trace {
             usual_rate: usual_rate.max(mean_rate),
             peak_rate: busy_seconds[0],
             mean_task_seconds: seconds(((work / tasks as i128) as i64).max(1)),
+            has_fractions: self.tasks.iter().any(|task| task.length % SECOND != 0),
             source: self.source.clone(),
         }
     }
@@ -116,6 +129,9 @@ pub struct Summary {
     /// The tasks of the busiest second.
     pub peak_rate: usize,
     pub mean_task_seconds: f64,
+    /// Whether any task's length is not whole seconds.
+    #[serde(skip)]
+    has_fractions: bool,
     #[serde(flatten)]
     source: Source,
 }
@@ -126,6 +142,10 @@ impl Summary {
         self.source.to_string()
     }
 
+    pub(super) fn overstates_bursts(&self) -> bool {
+        self.source.has_whole_seconds && self.peak_rate > 1 && self.mean_task_seconds < 1.0
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let unread = self.source.unread_durations.as_deref().map(|column| {
             format!(
@@ -133,16 +153,17 @@ impl Summary {
                 quote(column)
             )
         });
-        let coarse = (self.source.has_whole_seconds
-            && self.peak_rate > 1
-            && self.mean_task_seconds < 1.0)
-            .then(|| {
-                format!(
-                    "the times are whole seconds, so the tasks of each second come at once, which \
-                     overstates the bursts; {}",
-                    self.source.advice_on_precision()
-                )
-            });
+        let effect = if self.overstates_bursts() {
+            Some("so the tasks of each second come at once, which overstates the bursts")
+        } else {
+            // Arrivals that are worked out from such ends are each up to a second early.
+            (self.source.has_whole_seconds && self.source.times_are_ends && self.has_fractions)
+                .then_some("which blurs the bursts, so a pool may need a few threads more")
+        };
+        let coarse = effect.map(|effect| {
+            let advice = self.source.advice_on_precision();
+            format!("the times are whole seconds, {effect}; {advice}")
+        });
         unread.into_iter().chain(coarse).collect()
     }
 }

@@ -227,6 +227,22 @@ fn the_report_says_what_was_read_and_what_was_left_out() {
 }
 
 #[test]
+fn whole_seconds_are_sized_for_as_bursts_beside_the_figure_for_steady_traffic() {
+    let size = |length: &str, target: &str| {
+        let lines = (0..600).map(|task| access(EPOCH_MILLIS + task * 10, length));
+        let folder = with_log(Vec::from_iter(lines).join("\n"));
+        folder.json(&format!("size --trace log --response-time {target}"))
+    };
+    let short = size(" 0.050", "300ms");
+    // A hundred at once need 17 threads to end in six rounds. Spread out, they keep 5 busy.
+    assert_eq!(short["recommended"]["max_threads"], 17);
+    let warning = short["warnings"][1].as_str().unwrap();
+    let fewer = |threads| warning.contains(&format!(", {threads} threads would do"));
+    assert!((6..=8).any(fewer), "{warning}");
+    assert_has(&size(" 1.500", "2s")["warnings"].to_string(), &["blurs"]);
+}
+
+#[test]
 fn a_jmeter_sample_that_only_has_the_name_of_a_sub_sample_is_a_task() {
     let rows = "1738324800000,10,step,200,OK,a\n1738324800005,10,step-0,200,OK,b\n\
                 1738324800010,10,step-1,200,OK,a";
@@ -458,6 +474,8 @@ fn a_fault_in_any_format_names_its_line_and_cause() {
     ] {
         with_log(log).assert_refused(ONE_THREAD, words);
     }
+    with_log(format!("{}\n{object}", object.replace(":4", ":NaN")))
+        .assert_refused(ONE_THREAD, &["line 1", "not a JSON object"]);
     let whole = gzip(format!("{object}\n").repeat(100));
     with_log(&whole[..whole.len() - 12]).assert_refused(ONE_THREAD, &["gzip", "cut short"]);
 }

@@ -102,6 +102,8 @@ fn profiles_are_activated_as_spring_does() {
     );
     with_files(&[("a.yml", "$on: big\n$core: 32")])
         .assert_refused("check a.yml --profile default", &["no pool found"]);
+    with_files(&[("application.yml", "# nothing")])
+        .assert_refused("check application.yml", &["no pool found"]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Member {
 
 /// `file` and its neighbours, in the order in which they override. None, unless it has Spring's name.
 fn family(file: &Path) -> Vec<Member> {
-    if Member::new(file.to_owned()).is_none() || !file.is_file() {
+    if !has_springs_name(file) || !file.is_file() {
         return Vec::new();
     }
     let paths = fs::read_dir(Path::new(".").join(file).with_file_name(""))
@@ -64,6 +64,10 @@ fn family(file: &Path) -> Vec<Member> {
     let mut members = Vec::from_iter(members.filter(|member| member.path.is_file()));
     members.sort_by_key(|member| member.rank);
     members
+}
+
+pub fn has_springs_name(file: &Path) -> bool {
+    Member::new(file.to_owned()).is_some()
 }
 
 pub fn has_spring_neighbour(file: &Path) -> bool {

@@ -33,6 +33,7 @@ pub fn owns(args: &Args, documents: &[Vec<Entry>]) -> bool {
     !entries().any(pools::is_converted)
         && (entries().any(is_springs)
             || args.table.as_deref().is_some_and(pools::is_built_in)
+            || (entries().next().is_none() && files::has_springs_name(&args.file))
             || (!args.alone && files::has_spring_neighbour(&args.file)))
 }
 

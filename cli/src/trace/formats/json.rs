@@ -22,7 +22,9 @@ const MAX_PATH_BYTES: usize = 200;
 /// The keys of the lines in `head`. `None` unless the first is an object.
 pub fn header(head: &str) -> Option<Header> {
     let (first, line) = lines::contents(head).next()?;
-    each_value(first, &mut String::new(), 0, &mut |_, _| {}).ok()?;
+    if !(first.starts_with('{') && first.ends_with('}')) {
+        return None;
+    }
 
     let (mut keys, mut indexes) = (Vec::new(), HashMap::new());
     for (text, _) in lines::contents(head) {
