@@ -3,6 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::first_failure::FirstFailure;
+use super::handback::Handback;
+use crate::api::RunError;
 use crate::task::{InterruptGuard, Panic, PoolRef, Report, TaskError, on_interrupt};
 
 pub(super) type Function<'scope, Item, T> =
@@ -13,6 +15,7 @@ pub(super) struct Mapper<T, F: ?Sized> {
     /// Where panics are counted.
     pool: PoolRef,
     stop: OnceLock<StopOnError<T>>,
+    pub(super) handback: Handback,
     function: F,
 }
 
@@ -23,10 +26,10 @@ struct StopOnError<T> {
 
 impl<T, F> Mapper<T, F> {
     pub(super) fn new(pool: PoolRef, function: F) -> Arc<Self> {
-        let stop = OnceLock::new();
         Arc::new(Self {
             pool,
-            stop,
+            stop: OnceLock::new(),
+            handback: Handback::default(),
             function,
         })
     }
@@ -56,32 +59,47 @@ impl<T, F: ?Sized> Mapper<T, F> {
         Some(on_interrupt(move || first.note(index)))
     }
 
-    /// Gives `Cancelled` for an item that another's failure bars.
+    /// `None` for an item that another's failure bars.
     #[inline]
-    pub(super) fn call<Item>(&self, index: u64, item: Item) -> Result<T, TaskError>
+    pub(super) fn call<Item>(&self, index: u64, item: Item) -> Option<T>
     where
         F: Fn(Item) -> T,
     {
-        if self.bars(index) {
-            return Err(TaskError::Cancelled);
+        let Some(stop) = self.stop.get() else {
+            return Some((self.function)(item));
+        };
+        if stop.first.bars(index) {
+            return None;
         }
         let value = (self.function)(item);
-        if self.stop.get().is_some_and(|stop| (stop.is_error)(&value)) {
-            self.note_failure(index);
+        if (stop.is_error)(&value) {
+            stop.first.note(index);
         }
-        Ok(value)
+        Some(value)
     }
 
     /// As [`Self::call`], for an item that shares its task, and so must not end it with a panic.
     #[inline]
-    pub(super) fn call_contained<Item>(&self, index: u64, item: Item) -> Result<T, TaskError>
+    pub(super) fn call_contained<Item>(&self, index: u64, item: Item) -> Result<T, RunError>
     where
         F: Fn(Item) -> T,
     {
-        Panic::catch(|| self.call(index, item)).unwrap_or_else(|panic| {
-            self.note_failure(index);
-            self.pool.panicked(&panic);
-            Err(TaskError::Panicked(panic))
-        })
+        match Panic::catch(|| self.call(index, item)) {
+            Ok(value) => value.ok_or_else(barred),
+            Err(panic) => Err(self.note_panic(index, panic)),
+        }
     }
+
+    #[cold]
+    fn note_panic(&self, index: u64, panic: Panic) -> RunError {
+        self.note_failure(index);
+        self.pool.panicked(&panic);
+        RunError::Task(TaskError::Panicked(panic))
+    }
+}
+
+/// The result of an item that another's failure bars.
+#[inline]
+pub(super) fn barred() -> RunError {
+    RunError::Task(TaskError::Cancelled)
 }

@@ -1,27 +1,20 @@
 //! A lazy, parallel map with a bounded number of tasks under way.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::iter::FusedIterator;
-use std::sync::Arc;
+use std::{fmt, mem};
 
-use super::chunk::{Chunk, Items, Mapped, Results, repeat};
+use super::chunk::{Mapped, Results, Tray, repeat};
 use super::first_failure::{FirstFailure, Order};
 use super::flight::Flight;
-use super::function::Function;
+use super::function::{Function, barred};
+use super::intake::add_to_hint;
 use super::member::Member;
+use super::sender::{Plan, Sender, Spawn};
+use super::sizer::Sample;
 use crate::api::RunError;
-use crate::engine::{self, Shared};
 use crate::sync::Tick;
-use crate::task::{Help, Phase};
-
-/// An elastic pool's max may be unlimited, so the default window counts at most this many workers
-/// above core.
-const MOST_ELASTIC_WORKERS: usize = 32;
-
-type Task<'scope, Item, T> = Member<'scope, Mapped<'scope, Item, T>>;
-type Spawn<'scope, Item, T> =
-    Box<dyn FnMut(Chunk<'scope, Item, T>) -> Task<'scope, Item, T> + Send + 'scope>;
+use crate::task::Help;
 
 /// Cancels what is left when it is dropped, the newest first.
 struct InOrder<'scope, T>(VecDeque<(Member<'scope, T>, usize)>);
@@ -41,55 +34,50 @@ impl<T> Drop for InOrder<'_, T> {
 /// It fills its window before it gives a result, so an input that blocks holds results back.
 /// If the pool refuses a task, that is an `Err` item and no more input is taken. Dropping it
 /// cancels the tasks under way.
+///
+/// Quick items share a task, in chunks of about 100 µs, and slow ones get a task each. For that it
+/// reads beyond its window, by no more items than it has already given and at most 512. Each item has
+/// its own task if the map is given [`in_flight`](Self::in_flight) or an option for its tasks, or if
+/// the pool has a `max_run_time` or a `max_queue_wait`. Give `in_flight` if items wait for each other,
+/// or if the input can block for items that its `size_hint` promises: a chunk's others wait with it.
 #[must_use = "nothing runs until the iterator is consumed"]
 pub struct Map<'scope, I: Iterator, T> {
-    /// `None` once no more is to be taken.
-    input: Option<I>,
-    spawn: Spawn<'scope, I::Item, T>,
-    function: Function<'scope, I::Item, T>,
-    /// Copies of it that tasks have given back.
-    spare_functions: Vec<Function<'scope, I::Item, T>>,
+    sender: Sender<'scope, I, T>,
     /// The tasks under way, each with its number of items, are in one of these two, by the `order`.
     in_order: InOrder<'scope, Mapped<'scope, I::Item, T>>,
     in_any_order: Flight<'scope, Mapped<'scope, I::Item, T>>,
+    /// Items that a chunk has handed back, with their places in the input. Each gets its own task.
+    handed_back: VecDeque<(u64, I::Item)>,
+    /// How many tasks at the front of `in_order` are for such items.
+    resent: usize,
     /// The rest of a chunk's results.
     results: VecDeque<Result<T, RunError>>,
-    /// How many items have been taken from the input, and how many results have been given.
-    taken: u64,
     given: u64,
-    window: usize,
-    chunk_size: usize,
     order: Order,
 }
 
 impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     pub(super) fn new(
-        shared: &Shared,
+        plan: Plan,
         input: I,
         function: Function<'scope, I::Item, T>,
         spawn: Spawn<'scope, I::Item, T>,
     ) -> Self {
-        let settings = engine::settings(shared);
-        let workers = settings.core_threads.saturating_add(MOST_ELASTIC_WORKERS);
         Self {
-            input: Some(input),
-            spawn,
-            function,
-            spare_functions: Vec::new(),
+            sender: Sender::new(plan, input, function, spawn),
             in_order: InOrder(VecDeque::new()),
             in_any_order: Flight::new(),
+            handed_back: VecDeque::new(),
+            resent: 0,
             results: VecDeque::new(),
-            taken: 0,
             given: 0,
-            chunk_size: 1,
-            window: workers.min(settings.max_threads).saturating_mul(2),
             order: Order::OfInput,
         }
     }
 
-    /// How many tasks may be under way, and so how many items, or [chunks](Self::chunk_size) of them,
-    /// may be taken from the input before their results are. Default: twice the pool's max threads,
-    /// counting at most 32 above core.
+    /// How many tasks may be under way. Each then takes one item, or a [chunk](Self::chunk_size) of
+    /// them, and no more are read ahead. Default: twice the pool's max threads, counting at most 32
+    /// above core.
     ///
     /// # Panics
     ///
@@ -103,11 +91,12 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     #[track_caller]
     pub fn in_flight(mut self, limit: usize) -> Self {
         assert!(limit > 0, "in_flight must be at least 1");
-        self.window = limit;
+        self.sender.plan.window = limit;
+        self.sender.plan.chunk_size.get_or_insert(1);
         self
     }
 
-    /// Gives results as they finish, so that one slow item does not hold the others up.
+    /// Gives results as they finish, so that one slow item holds up no other task's.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::fixed(2).build()?;
@@ -116,7 +105,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     /// ```
     pub fn unordered(mut self) -> Self {
         if self.order == Order::OfInput {
-            self.order = Order::OfFinishing;
+            (self.order, self.resent) = (Order::OfFinishing, 0);
             self.in_order
                 .0
                 .drain(..)
@@ -125,8 +114,8 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         self
     }
 
-    /// Gives each task this many items, which pays for items that take less than a few microseconds.
-    /// There is still one result for each item, and a panic fails only its own. Default: 1.
+    /// Gives each task this many items, in place of a number that the map chooses. There is still one
+    /// result for each item, and a panic fails only its own.
     ///
     /// A task that is cancelled or out of time notices that within 16 items.
     ///
@@ -143,57 +132,74 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     #[track_caller]
     pub fn chunk_size(mut self, items: usize) -> Self {
         assert!(items > 0, "chunk_size must be at least 1");
-        self.chunk_size = items;
+        self.sender.plan.chunk_size = Some(items);
         self
     }
 
     /// Has a failure keep other items from starting. Those give `Cancelled`.
     pub(super) fn bar_items_after(&self, is_error: fn(&T) -> bool) {
-        (self.function).stop_on_error(is_error, FirstFailure::new(self.order));
+        (self.sender.function).stop_on_error(is_error, FirstFailure::new(self.order));
     }
 
     pub(super) fn close_input(&mut self) {
-        self.input = None;
-    }
-
-    /// A failure stops the input only while it may yet come out of a task. An item that was
-    /// interrupted can still succeed, and the map must not then end as if the input had.
-    #[inline]
-    fn wants_input(&self) -> bool {
-        let tasks = self.tasks();
-        tasks < self.window && (tasks == 0 || !self.function.bars(self.taken))
+        self.sender.intake.close();
     }
 
     fn tasks(&self) -> usize {
         self.in_order.0.len() + self.in_any_order.len()
     }
 
+    /// A failure stops the input only while it may yet come out of a task. An item that was
+    /// interrupted can still succeed, and the map must not then end as if the input had.
     #[inline]
-    fn take_items(&mut self) -> Option<Items<I::Item>> {
-        let input = self.input.as_mut()?;
-        let items = match self.chunk_size {
-            1 => input.next().map(Items::One),
-            most => Some(Items::Many(input.take(most).collect())),
-        };
-        let count = items.as_ref().map_or(0, Items::len);
-        self.input.take_if(|_| count < self.chunk_size);
-        items.filter(|_| count > 0)
+    fn wants_input(&self) -> bool {
+        let (tasks, sender) = (self.tasks(), &self.sender);
+        let has_failed = || sender.function.bars(sender.intake.next_index());
+        tasks < sender.plan.window && self.handed_back.is_empty() && (tasks == 0 || !has_failed())
     }
 
     #[inline]
     fn fill(&mut self) {
-        while self.wants_input()
-            && let Some(items) = self.take_items()
+        if !self.handed_back.is_empty() {
+            self.send_again();
+        }
+        // Only a chunk that the map has sized can hand items back.
+        let is_sized = self.sender.plan.chunk_size.is_none();
+        if is_sized
+            && !self
+                .sender
+                .function
+                .handback
+                .try_begin_reading(self.tasks())
         {
-            let (count, function) = (items.len(), self.spare_functions.pop());
-            let function = function.unwrap_or_else(|| Arc::clone(&self.function));
-            let task = (self.spawn)(Chunk::new(self.taken, items, function));
-            self.taken += count as u64;
-            self.input
-                .take_if(|_| task.handle().header().phase() == Phase::Stopped);
+            return;
+        }
+        while self.wants_input()
+            && let Some((task, items)) = self.sender.send_next(self.given)
+        {
             match self.order {
-                Order::OfInput => self.in_order.0.push_back((task, count)),
-                Order::OfFinishing => self.in_any_order.push(task, count),
+                Order::OfInput => self.in_order.0.push_back((task, items)),
+                Order::OfFinishing => self.in_any_order.push(task, items),
+            }
+        }
+        if is_sized {
+            self.sender.function.handback.end_reading();
+        }
+    }
+
+    /// In order, these items come before those of every other task, so they have a window of their own.
+    #[cold]
+    fn send_again(&mut self) {
+        while self.resent + self.in_any_order.len() < self.sender.plan.window
+            && let Some((index, item)) = self.handed_back.pop_front()
+        {
+            let task = self.sender.send_again(index, item);
+            match self.order {
+                Order::OfInput => {
+                    self.in_order.0.insert(self.resent, (task, 1));
+                    self.resent += 1;
+                }
+                Order::OfFinishing => self.in_any_order.push(task, 1),
             }
         }
     }
@@ -201,6 +207,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     /// Waits for the next task, and gives its first result.
     fn next_task(&mut self) -> Option<Result<T, RunError>> {
         self.fill();
+        self.resent = self.resent.saturating_sub(1);
         let (count, mapped) = match self.order {
             Order::OfInput => self
                 .in_order
@@ -212,18 +219,19 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
                     .wait(Some(Help::WhenBusy), Tick::NEVER, &mut ())?
             }
         };
-        let results = mapped.map(|(results, function)| {
-            self.spare_functions.push(function);
-            results
+        let results = mapped.map(|mapped| {
+            self.sender.reuse_function(mapped.function);
+            mapped.results
         });
         match results {
-            Ok(Results::One(result)) => Some(result.map_err(RunError::Task)),
-            Ok(Results::Many(results)) => {
-                self.results.extend(
-                    results
-                        .into_iter()
-                        .map(|result| result.map_err(RunError::Task)),
-                );
+            Ok(Results::One(value)) => Some(Ok(value)),
+            Ok(Results::TimedOne(value, took)) => {
+                self.sender.note_run(Sample { items: 1, took });
+                Some(Ok(value))
+            }
+            Ok(Results::Barred) => Some(Err(barred())),
+            Ok(Results::Many(tray)) => {
+                self.unload(tray);
                 self.results.pop_front()
             }
             Err(error) => {
@@ -231,6 +239,17 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
                 Some(Err(error))
             }
         }
+    }
+
+    #[inline(never)]
+    fn unload(&mut self, mut tray: Box<Tray<I::Item, T>>) {
+        if !tray.handed_back.is_empty() {
+            self.handed_back.extend(tray.handed_back.drain(..));
+            self.sender.function.handback.end();
+        }
+        // The two trade buffers, and neither conversion copies.
+        tray.results = mem::replace(&mut self.results, tray.results.into()).into();
+        self.sender.reuse_tray(tray);
     }
 }
 
@@ -246,14 +265,10 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
 
     /// That of the input. A refusal ends the map sooner.
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let (least, most) = self
-            .input
-            .as_ref()
-            .map_or((0, Some(0)), Iterator::size_hint);
-        let ahead = (self.taken - self.given) as usize;
-        (
-            least.saturating_add(ahead),
-            most.and_then(|most| most.checked_add(ahead)),
+        let intake = &self.sender.intake;
+        add_to_hint(
+            intake.size_hint(),
+            (intake.next_index() - self.given) as usize,
         )
     }
 }

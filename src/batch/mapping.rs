@@ -7,6 +7,7 @@ use super::chunk::Chunk;
 use super::function::Mapper;
 use super::map::Map;
 use super::member::Member;
+use super::sender::Plan;
 use crate::api::{Executor, TaskBuilder, new_task};
 use crate::engine::{self, Submitted, WhenFull};
 use crate::scope::Scope;
@@ -46,6 +47,7 @@ impl TaskBuilder<'_> {
     {
         let (destination, meta) = self.into_template(Kind::Batch);
         let (shared, mut destination) = (destination.shared.clone(), destination.into_owned());
+        let plan = Plan::new(&shared, &meta);
         let spawn = move |chunk: Chunk<'static, I::Item, T>| {
             let (task, handle) = new_task(
                 &destination.shared,
@@ -60,7 +62,7 @@ impl TaskBuilder<'_> {
             Member::Owned(handle)
         };
         let f = Mapper::new(shared.pool_ref(), f);
-        Map::new(&shared, input.into_iter(), f, Box::new(spawn))
+        Map::new(plan, input.into_iter(), f, Box::new(spawn))
     }
 }
 
@@ -85,10 +87,11 @@ impl<'scope> Scope<'scope, '_> {
             location: Some(Location::caller()),
             ..self.meta.clone()
         };
+        let plan = Plan::new(&self.shared, &meta);
         let spawn = move |chunk: Chunk<'scope, I::Item, T>| {
             Member::Scoped(self.spawn_as(move || chunk.run(), &meta))
         };
         let f = Mapper::new(self.shared.pool_ref(), f);
-        Map::new(&self.shared, input.into_iter(), f, Box::new(spawn))
+        Map::new(plan, input.into_iter(), f, Box::new(spawn))
     }
 }

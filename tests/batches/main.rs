@@ -3,6 +3,7 @@
 mod invoke;
 mod map;
 mod scope;
+mod sized_chunks;
 mod stop_on_error;
 #[path = "../support/mod.rs"]
 mod support;

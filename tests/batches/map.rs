@@ -29,7 +29,8 @@ fn a_map_is_lazy_and_takes_no_more_input_than_its_window() {
     bounded(|| {
         for (builder, window) in [(ThreadPool::fixed(3), 6), (ThreadPool::cached(), 64)] {
             let (pool, taken) = (builder.build().unwrap(), Tally::new());
-            let mut map = pool.map((0..).inspect(|_| taken.bump()), |n| n);
+            let input = (0..).inspect(|_| taken.bump());
+            let mut map = pool.map(input, |n| n).chunk_size(1);
             assert_eq!(taken.get(), 0);
             for n in 0..200 {
                 assert_eq!(map.next().unwrap().unwrap(), n);
