@@ -42,6 +42,7 @@ pub(super) trait Word: Copy + 'static {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(clippy::enum_variant_names, reason = "each is named as its setting is")]
 pub(super) enum Key {
     Name,
     ThreadNamePrefix,
