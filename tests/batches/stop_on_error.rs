@@ -81,7 +81,11 @@ fn nothing_starts_after_a_failure_while_the_reader_is_away() {
             let wait = gate.task();
             let step = |n| {
                 started.bump();
-                if n == 0 { Ok(n) } else { Err(wait()) }
+                if n == 0 {
+                    return Ok(n);
+                }
+                wait();
+                Err(())
             };
             let rest = pool.scope(|scope| {
                 let map = scope.map(0.., step).in_flight(50);

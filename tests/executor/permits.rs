@@ -429,7 +429,7 @@ fn a_batchs_later_tasks_wait_for_their_own_room() {
 fn a_batch_without_tasks_gives_its_permits_room_back() {
     let pool = single();
     let task = || pool.try_reserve().unwrap().task();
-    assert!(task().invoke_all([|| (); 0]).unwrap().is_empty());
+    assert!(task().invoke_all(Vec::<fn()>::new()).unwrap().is_empty());
     assert_eq!(task().map(0..0, |n| n).count(), 0);
     drop(task().task_set::<()>());
     assert_is!(task().scope(|_| pool.stats().permits), Ok(1));
