@@ -41,13 +41,16 @@ pub(crate) fn watch_forks() {
 /// Has these called around each fork, by the thread that forks. They may use atomics, the clock and
 /// sleep, and nothing else.
 #[cfg(feature = "metrics")]
-#[cfg_attr(not(unix), allow(unused_variables, reason = "nothing can fork"))]
+#[cfg_attr(
+    any(not(unix), miri),
+    allow(unused_variables, reason = "nothing can fork")
+)]
 pub(crate) fn around_forks(
     before: extern "C" fn(),
     in_parent: extern "C" fn(),
     in_child: extern "C" fn(),
 ) {
-    #[cfg(unix)]
+    #[cfg(all(unix, not(miri)))]
     // SAFETY: O2.
     unsafe {
         libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child))
