@@ -142,7 +142,7 @@ impl Run {
                 .take(sizes)
                 .map(move |capture| self.size.apply(workload, capture))
         };
-        let chosen = choose("workload", &self.workloads, WORKLOADS, matches, lacks)?;
+        let chosen = choose("workload", &self.workloads, &WORKLOADS, matches, lacks)?;
         Ok(chosen.into_iter().flat_map(at_each_capture).collect())
     }
 

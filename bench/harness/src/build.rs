@@ -17,6 +17,7 @@ pub struct Build {
 pub enum Feature {
     Mimalloc,
     Timing,
+    Unreleased,
     Watched,
 }
 
@@ -25,6 +26,7 @@ impl Feature {
         match self {
             Self::Mimalloc => "mimalloc",
             Self::Timing => "timing",
+            Self::Unreleased => "unreleased",
             Self::Watched => "watched",
         }
     }
@@ -40,7 +42,10 @@ impl Build {
     }
 
     pub(crate) fn lacks_for_workload(self, workload: &Workload) -> Option<Feature> {
-        (workload.extra == Some(Extra::Watched) && !self.has(Feature::Watched))
-            .then_some(Feature::Watched)
+        let needed = match workload.extra {
+            Some(Extra::Watched) => Some(Feature::Watched),
+            _ => workload.is_unreleased().then_some(Feature::Unreleased),
+        };
+        needed.filter(|feature| !self.has(*feature))
     }
 }

@@ -56,12 +56,12 @@ fn list(build: Build) -> Result<()> {
     };
     let mut out = io::stdout();
     writeln!(out, "Workloads (* in the main table):")?;
-    for workload in WORKLOADS {
+    for workload in WORKLOADS.iter() {
         let mark = if workload.is_main() { '*' } else { ' ' };
         let needs = needs(build.lacks_for_workload(workload));
         writeln!(
             out,
-            "{mark} {:24}{}{needs}",
+            "{mark} {:34}{}{needs}",
             workload.name,
             workload.describe()
         )?;
@@ -72,7 +72,7 @@ fn list(build: Build) -> Result<()> {
             .to_possible_value()
             .and_then(|value| value.get_help().cloned());
         let needs = needs(build.lacks_for_pool(pool));
-        writeln!(out, "  {pool:24}{}{needs}", help.unwrap_or_default())?;
+        writeln!(out, "  {pool:34}{}{needs}", help.unwrap_or_default())?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
-use crate::workload::{Calls, Condition, Keys, Work, Workload};
+use crate::workload::{Calls, Condition, Extra, Job, Keys, Work, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Contestant {
@@ -108,9 +108,9 @@ impl Contestant {
     /// a row in the summary, even if another peer is faster.
     pub fn rival_in(workload: &Workload) -> Option<Self> {
         match workload.work {
-            Work::Awaited | Work::Calls(Calls::Steady { .. }) => Some(Self::Tokio),
+            Work::Awaited(_) | Work::Calls(Calls::Steady { .. }) => Some(Self::Tokio),
             Work::Keys(Keys::Bounded { .. }) => Some(Self::CrossbeamBounded),
-            Work::Map => Some(Self::Pariter),
+            Work::Map(_) => Some(Self::Pariter),
             _ => None,
         }
     }
@@ -121,7 +121,14 @@ impl Contestant {
             (Family::Corepool | Family::Baseline, _) => return true,
             (Family::Jdk, _) => return workload.is_main(),
             (Family::Variant, _) if workload.extra.is_some() => return false,
-            (_, Work::Map) => {
+            (_, Work::Streams { .. } | Work::BuildAndDrop) => return self == Self::Tokio,
+            (_, Work::Calls(_))
+                if matches!(workload.extra, Some(Extra::Spawn | Extra::Callback)) =>
+            {
+                return self == Self::Tokio;
+            }
+            (_, Work::Crowd(_)) => return false,
+            (_, Work::Map(_)) => {
                 return matches!(self, Self::CorepoolNoSpin | Self::Pariter | Self::Rayon);
             }
             (_, Work::ChunkedMap | Work::Scope) => {
@@ -133,16 +140,13 @@ impl Contestant {
             (_, Work::Keys(Keys::OneSlow)) => return self == Self::Lanes,
             (_, Work::Groups(_)) => return self == Self::CrossbeamBounded,
             (_, Work::Timers(_)) => return self == Self::ScheduledThreadPool,
-            (family, Work::Awaited) => {
-                return family == Family::Variant
-                    || matches!(
-                        self,
-                        Self::Tokio
-                            | Self::TokioSharded
-                            | Self::Tokio512
-                            | Self::Blocking
-                            | Self::Affinitypool
-                    );
+            (_, Work::Awaited(awaited)) if awaited.probe.is_some() => return self == Self::Tokio,
+            (family, Work::Awaited(awaited)) => {
+                // The table is long, so one row stands for all with the pools that decide no ratio.
+                let has_all = awaited.job == Job::Empty && awaited.in_flight == 64;
+                let is_other = matches!(self, Self::TokioSharded | Self::Tokio512);
+                return matches!(self, Self::Tokio | Self::Blocking | Self::Affinitypool)
+                    || has_all && (is_other || family == Family::Variant);
             }
             (_, Work::Calls(calls)) => calls,
         };

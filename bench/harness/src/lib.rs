@@ -9,6 +9,7 @@ mod baseline;
 mod build;
 mod cli;
 mod contestant;
+mod describe;
 mod jdk;
 pub mod measure;
 mod metric;

@@ -8,13 +8,15 @@ use crate::metric::Sample;
 use crate::pools::Shape;
 use crate::pools::peers::{
     Affinitypool, Blocking, Channel, Lanes, Pariter, Qubit, Rayon, RustyPool, Scheduled,
-    SpawnBlocking, Threadfin, Threadpool, Tokio,
+    SpawnBlocking, Threadfin, Threadpool, Tokio, TokioCallbacks,
 };
-use crate::workload::{Work, Workload};
+use crate::workload::{Extra, Work, Workload};
 
 pub fn sample(peer: Contestant, workload: &Workload) -> Result<Sample> {
     use Contestant as C;
-    use Work::{Awaited, Calls, ChunkedMap, Groups, Keys, Map, Scope, Timers};
+    use Work::{
+        Awaited, BuildAndDrop, Calls, ChunkedMap, Groups, Keys, Map, Scope, Streams, Timers,
+    };
 
     let shape = Shape::of(workload)?;
     match (workload.work, peer) {
@@ -26,6 +28,9 @@ pub fn sample(peer: Contestant, workload: &Workload) -> Result<Sample> {
         }
         (Calls(calls), C::Threadpool) => measure::calls(Threadpool::new(shape), calls, workload),
         (Calls(calls), C::Rayon) => measure::calls(Rayon::new(shape)?, calls, workload),
+        (Calls(calls), C::Tokio) if workload.extra == Some(Extra::Callback) => {
+            measure::calls(TokioCallbacks::new(shape)?, calls, workload)
+        }
         (Calls(calls), C::Tokio | C::TokioSharded) => {
             measure::calls(Tokio::new(shape)?, calls, workload)
         }
@@ -37,15 +42,24 @@ pub fn sample(peer: Contestant, workload: &Workload) -> Result<Sample> {
             measure::calls(Affinitypool::new(shape), calls, workload)
         }
 
-        (Awaited, C::Tokio | C::TokioSharded) => {
-            measure::awaited(SpawnBlocking, Some(shape.workers), workload)
+        (Awaited(awaited), C::Tokio | C::TokioSharded) => {
+            measure::awaited(SpawnBlocking, awaited, Some(shape.workers), workload)
         }
-        (Awaited, C::Tokio512) => measure::awaited(SpawnBlocking, None, workload),
-        (Awaited, C::Blocking) => measure::awaited(Blocking::new(shape)?, None, workload),
-        (Awaited, C::Affinitypool) => measure::awaited(Affinitypool::new(shape), None, workload),
+        (Awaited(awaited), C::Tokio512) => measure::awaited(SpawnBlocking, awaited, None, workload),
+        (Awaited(awaited), C::Blocking) => {
+            measure::awaited(Blocking::new(shape)?, awaited, None, workload)
+        }
+        (Awaited(awaited), C::Affinitypool) => {
+            measure::awaited(Affinitypool::new(shape), awaited, None, workload)
+        }
 
-        (Map, C::Pariter) => measure::map(Pariter(shape), workload),
-        (Map | ChunkedMap, C::Rayon) => measure::map(Rayon::new(shape)?, workload),
+        (Streams { capacity, length }, C::Tokio) => {
+            measure::streams(SpawnBlocking, capacity, length, workload)
+        }
+        (BuildAndDrop, C::Tokio) => measure::build_and_drop(|| Tokio::new(shape), workload),
+
+        (Map(_), C::Pariter) => measure::map(Pariter(shape), workload),
+        (Map(_) | ChunkedMap, C::Rayon) => measure::map(Rayon::new(shape)?, workload),
         (Scope, C::Rayon) => measure::scope(Rayon::new(shape)?, workload),
         (Keys(keys), C::CrossbeamBounded) => measure::keys(Channel::bounded(shape), keys, workload),
         (Keys(keys), C::Lanes) => measure::keys(Lanes::new(shape), keys, workload),

@@ -1,5 +1,6 @@
 //! The workloads, as plain values. `measure` runs them.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -10,8 +11,11 @@ pub const BOUNDED_CAPACITY: usize = 1024;
 pub const COLD_PAUSE: Duration = Duration::from_millis(1);
 /// The length of a task of `work-10us`.
 pub const TASK_LENGTH: Duration = Duration::from_micros(10);
-/// How many calls `await-64` keeps in flight.
-pub const IN_FLIGHT: u64 = 64;
+/// The length of a job that sleeps, and the most workers that a pool has for such jobs.
+pub const SLEEP_LENGTH: Duration = Duration::from_millis(1);
+const MOST_SLEEPERS: u64 = 64;
+/// The pause between two probes of a runtime that awaits calls.
+pub const PROBE_PAUSE: Duration = Duration::from_micros(500);
 /// The items in each task of `map-chunked`.
 pub const CHUNK_SIZE: usize = 1024;
 /// How many keys `slow-key` has besides the slow one.
@@ -56,8 +60,15 @@ pub struct Workload {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {
     Calls(Calls),
-    Awaited,
-    Map,
+    Awaited(Awaited),
+    Streams {
+        capacity: usize,
+        length: u64,
+    },
+    /// Each item keeps its CPU for this long.
+    Map(Duration),
+    BuildAndDrop,
+    Crowd(Crowd),
     ChunkedMap,
     Scope,
     Keys(Keys),
@@ -78,6 +89,56 @@ pub enum Calls {
     Tenfold,
     Memory,
     Idle,
+}
+
+/// Callers on a tokio runtime, each of which awaits one call after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Awaited {
+    pub job: Job,
+    pub in_flight: u64,
+    pub flavor: Flavor,
+    pub callers: Callers,
+    /// What is timed on the same runtime, in place of the calls.
+    pub probe: Option<Probe>,
+}
+
+/// What an awaited task does, besides counting itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Job {
+    Empty,
+    Pread,
+    Stat,
+    Sqlite,
+    Sleep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    CurrentThread,
+    MultiThread,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callers {
+    OwnTasks,
+    /// In one `join_all`, which keeps more than 30 futures in a `FuturesUnordered`.
+    Joined,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    Timer,
+    Echo,
+}
+
+/// What a pool holds very many of, while one step is timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Crowd {
+    Tenants,
+    Keys,
+    Waiters,
+    Retries,
+    BlockedWorkers,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,12 +170,16 @@ pub enum Condition {
     Pinned,
 }
 
-/// What corepool does besides the work. The peers have no such thing, and do the work alone.
+/// What corepool does besides the work. A peer that has no such thing does the work alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extra {
     Deadline,
     Priority,
     Watched,
+    /// It takes its tasks through `spawn`.
+    Spawn,
+    /// The work is done in a callback, when an empty task has completed.
+    Callback,
 }
 
 /// How many bytes each task's closure holds.
@@ -140,8 +205,12 @@ impl Capture {
 
 const MILLION: u64 = 1_000_000;
 
+/// Every workload, in the order of the report.
+pub static WORKLOADS: LazyLock<Vec<Workload>> =
+    LazyLock::new(|| [NAMED, &awaited_workloads()].concat());
+
 #[rustfmt::skip]
-pub const WORKLOADS: &[Workload] = {
+const NAMED: &[Workload] = {
     use {Calls::*, Condition::*};
     &[
         calls("burst-1x1", Burst { producers: 1 }, 1, MILLION),
@@ -154,13 +223,21 @@ pub const WORKLOADS: &[Workload] = {
         calls("round-trip", RoundTrip, 2, 100_000),
         calls("cold-wake", ColdWake, 2, 200),
         calls("work-10us", LongTasks, 2, 20_000),
-        workload("await-64", Work::Awaited, 2, IN_FLIGHT * 1600),
         calls("window-8", Window { open: 8 }, 2, 100_000),
         calls("window-64", Window { open: 64 }, 2, 200_000),
         calls("window-512", Window { open: 512 }, 2, 200_000),
-        workload("map", Work::Map, 2, 100_000),
+        workload("map", Work::Map(Duration::ZERO), 2, 100_000),
+        workload("map-1us", Work::Map(Duration::from_micros(1)), 2, 100_000),
+        workload("map-10us", Work::Map(Duration::from_micros(10)), 2, 20_000),
         workload("map-chunked", Work::ChunkedMap, 2, MILLION),
         workload("scope", Work::Scope, 2, 200_000),
+        workload("build-and-drop", Work::BuildAndDrop, 2, 1000),
+        calls("spawn-burst", Burst { producers: 1 }, 2, 200_000).with(Extra::Spawn),
+        calls("on-complete-burst", Burst { producers: 1 }, 2, 200_000).with(Extra::Callback),
+        calls("on-complete-trip", RoundTrip, 2, 100_000).with(Extra::Callback),
+        workload("stream-short", Work::Streams { capacity: 16, length: 4 }, 2, 20_000),
+        workload("stream-16", Work::Streams { capacity: 16, length: MILLION }, 2, 100_000),
+        workload("stream-1024", Work::Streams { capacity: 1024, length: MILLION }, 2, MILLION),
         calls("deadline", Bounded { producers: 1 }, 2, MILLION).with(Extra::Deadline),
         calls("priority", Bounded { producers: 1 }, 2, MILLION).with(Extra::Priority),
         calls("watched", Bounded { producers: 1 }, 2, MILLION).with(Extra::Watched),
@@ -180,12 +257,91 @@ pub const WORKLOADS: &[Workload] = {
         calls("bounded-1x2-busy", Bounded { producers: 1 }, 2, MILLION).under(Busy),
         calls("bounded-1x2-pinned", Bounded { producers: 1 }, 2, MILLION).under(Pinned),
         calls("tenfold", Tenfold, 2, MILLION),
+        workload("tenfold-tenants", Work::Crowd(Crowd::Tenants), 2, 10_000),
+        workload("tenfold-keys", Work::Crowd(Crowd::Keys), 2, 10_000),
+        workload("tenfold-waiters", Work::Crowd(Crowd::Waiters), 2, 10_000),
+        workload("tenfold-retries", Work::Crowd(Crowd::Retries), 2, 10_000),
+        workload("tenfold-workers", Work::Crowd(Crowd::BlockedWorkers), 1, 200),
         calls("memory", Memory, 2, MILLION),
         calls("idle", Idle, 2, 10_000),
         workload("timers-cancel", Work::Timers(Timers::Cancel), 2, MILLION),
         workload("timers-lateness", Work::Timers(Timers::Lateness), 2, 500),
     ]
 };
+
+/// These are named `kind-job-in_flight-runtime`, such as `await-pread-8-mt`.
+fn awaited_workloads() -> Vec<Workload> {
+    use Job::{Empty, Pread, Sleep, Sqlite, Stat};
+
+    let plain = [Empty, Pread, Stat, Sqlite, Sleep];
+    let mut all = awaited("await", &plain, &[1, 8, 64, 512], Callers::OwnTasks, None);
+    let spawned = awaited(
+        "spawn",
+        &[Empty, Pread],
+        &[1, 8, 512],
+        Callers::OwnTasks,
+        None,
+    );
+    all.extend(spawned.into_iter().map(|row| row.with(Extra::Spawn)));
+    all.extend(awaited(
+        "join",
+        &[Pread],
+        &[8, 10_000],
+        Callers::Joined,
+        None,
+    ));
+    for (kind, probe) in [("timer", Some(Probe::Timer)), ("echo", Some(Probe::Echo))] {
+        let (beside, joined) = (format!("beside-{kind}"), format!("beside-{kind}-join"));
+        all.extend(awaited(
+            &beside,
+            &[Pread],
+            &[1, 8, 64],
+            Callers::OwnTasks,
+            probe,
+        ));
+        all.extend(awaited(
+            &joined,
+            &[Pread],
+            &[10_000],
+            Callers::Joined,
+            probe,
+        ));
+    }
+    all
+}
+
+/// Each job with each count in flight, on both runtimes.
+fn awaited(
+    kind: &str,
+    jobs: &[Job],
+    counts: &[u64],
+    callers: Callers,
+    probe: Option<Probe>,
+) -> Vec<Workload> {
+    let mut all = Vec::new();
+    for &job in jobs {
+        for &in_flight in counts {
+            for (runtime, flavor) in [("ct", Flavor::CurrentThread), ("mt", Flavor::MultiThread)] {
+                let name = format!("{kind}-{job:?}-{in_flight}-{runtime}").to_lowercase();
+                let work = Work::Awaited(Awaited {
+                    job,
+                    in_flight,
+                    flavor,
+                    callers,
+                    probe,
+                });
+                let workers = match job {
+                    Job::Sleep => in_flight.clamp(2, MOST_SLEEPERS) as usize,
+                    _ => 2,
+                };
+                // A p99 needs several hundred probes.
+                let millis = if probe.is_some() { 800 } else { 100 };
+                all.push(workload(name.leak(), work, workers, millis));
+            }
+        }
+    }
+    all
+}
 
 const fn workload(name: &'static str, work: Work, workers: usize, tasks: u64) -> Workload {
     Workload {
@@ -242,6 +398,17 @@ impl Workload {
             )
     }
 
+    /// Awaited calls go on for a time, since no count suits all pools. Then `tasks` is milliseconds.
+    pub fn awaiting_time(&self) -> Duration {
+        Duration::from_millis(self.tasks)
+    }
+
+    /// Whether the last release lacks its calls, or would take minutes for it.
+    pub fn is_unreleased(&self) -> bool {
+        matches!(self.work, Work::Streams { .. } | Work::Crowd(_))
+            || matches!(self.extra, Some(Extra::Spawn | Extra::Callback))
+    }
+
     /// Whether its figures barely vary between runs, so that one sample is enough by default.
     pub fn barely_varies(&self) -> bool {
         matches!(
@@ -254,7 +421,10 @@ impl Workload {
     pub fn has_capture(&self) -> bool {
         !matches!(
             self.work,
-            Work::Keys(Keys::OneSlow) | Work::Groups(_) | Work::Timers(Timers::Lateness)
+            Work::Keys(Keys::OneSlow)
+                | Work::Groups(_)
+                | Work::Timers(Timers::Lateness)
+                | Work::Crowd(_)
         )
     }
 
@@ -265,104 +435,5 @@ impl Workload {
         } else {
             self.name.to_owned()
         }
-    }
-
-    pub fn describe(&self) -> String {
-        let Self { tasks, workers, .. } = self;
-        let work = match self.work {
-            Work::Calls(Calls::Burst { producers }) => {
-                format!("{tasks} tiny tasks, with room for all. Producers: {producers}")
-            }
-            Work::Calls(Calls::Bounded { producers }) => format!(
-                "{tasks} tiny tasks through a queue of {BOUNDED_CAPACITY}, waiting when it is \
-                 full. Producers: {producers}"
-            ),
-            Work::Calls(Calls::Handles) => format!("Submit {tasks} tiny tasks, then join them all"),
-            Work::Calls(Calls::Window { open }) => {
-                format!("Submit {tasks} tiny tasks, and join the oldest whenever {open} are open")
-            }
-            Work::Calls(Calls::Steady { per_second }) => format!(
-                "{tasks} tiny tasks at random (Poisson) moments, {per_second} a second: the CPU \
-                 time of the pool's threads"
-            ),
-            Work::Map => format!(
-                "Map {tasks} tiny items, each the size of a capture, with the default window. \
-                 Only rayon keeps no order"
-            ),
-            Work::ChunkedMap => format!(
-                "Map {tasks} tiny items, each the size of a capture: corepool in order and \
-                 {CHUNK_SIZE} to a task, rayon in no order"
-            ),
-            Work::Scope => format!("{tasks} tiny borrowing tasks in one scope, with room for all"),
-            Work::Calls(Calls::RoundTrip) => {
-                format!(
-                    "Submit one task and join it, back to back, {tasks} times or for {:?}",
-                    trips_time(*tasks)
-                )
-            }
-            Work::Calls(Calls::ColdWake) => {
-                format!("Submit one task and join it, {tasks} times, {COLD_PAUSE:?} apart")
-            }
-            Work::Calls(Calls::LongTasks) => {
-                format!("{tasks} tasks of {TASK_LENGTH:?}, against the ideal time")
-            }
-            Work::Calls(Calls::Tenfold) => {
-                format!("A burst of {tasks} tiny tasks, then one of ten times as many")
-            }
-            Work::Calls(Calls::Memory) => {
-                format!("Resident memory with {tasks} tiny tasks queued, and after they have run")
-            }
-            Work::Calls(Calls::Idle) => format!("CPU time of the idle pool, after {tasks} tasks"),
-            Work::Awaited => {
-                format!("{tasks} calls awaited on a tokio runtime, {IN_FLIGHT} in flight")
-            }
-            Work::Keys(Keys::Bounded { keys }) => format!(
-                "{tasks} tiny tasks, each with a random one of {keys} keys, through a queue of \
-                 {BOUNDED_CAPACITY}. Only crossbeam keeps no order"
-            ),
-            Work::Keys(Keys::OneSlow) => format!(
-                "{tasks} tasks {KEY_SPACING:?} apart, of which 1 in {SLOW_KEY_EVERY} has a slow key \
-                 and takes {SLOW_KEY_TASK:?}: the wait of the other {QUICK_KEYS} keys"
-            ),
-            Work::Groups(Groups::FloodAndQuiet) => format!(
-                "One group sends {tasks} tasks of {LONG_TASK:?} at twice the pool's pace, to a queue \
-                 of {FLOOD_CAPACITY}: the wait and refusals of another, which sends 1 for every \
-                 {QUIET_EVERY} of them. crossbeam has no groups"
-            ),
-            Work::Groups(Groups::FloodAlone) => {
-                "The flooding group of `flood` alone: how busy it keeps the workers".to_owned()
-            }
-            Work::Groups(Groups::Shares) => format!(
-                "Two groups always have tasks waiting, of {SHORT_TASK:?} and {LONG_TASK:?}, until \
-                 {tasks} have run: the first's share of the workers' time. crossbeam has no groups"
-            ),
-            Work::Timers(Timers::Cancel) => format!(
-                "Schedule {tasks} timers hours away, then cancel them: the time for both, and \
-                 resident memory after each"
-            ),
-            Work::Timers(Timers::Lateness) => format!("How late {tasks} timers start"),
-        };
-        let condition = match self.condition {
-            Condition::Quiet => "",
-            Condition::Busy => " One busy thread for each CPU competes.",
-            Condition::Pinned => " All is pinned to one CPU.",
-        };
-        let extra = match self.extra {
-            None => String::new(),
-            Some(Extra::Deadline) => {
-                format!(" corepool alone has a longest wait, of {QUEUE_WAIT:?}.")
-            }
-            Some(Extra::Priority) => {
-                format!(
-                    " corepool alone has a priority queue, and {PRIORITIES} priorities in turn."
-                )
-            }
-            Some(Extra::Watched) => {
-                " corepool alone has a longest wait, metrics with a Prometheus \
-                                     recorder, 1 task in 64 timed, and tracing outside any span."
-                    .to_owned()
-            }
-        };
-        format!("{work}. Workers: {workers}.{condition}{extra}")
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use cpu_time::ProcessTime;
 
+use super::stopwatch::Stopwatch;
 use super::tally::{self, Tally};
 use crate::metric::{Metric, Sample};
 use crate::pools::Pool;
@@ -41,6 +42,21 @@ fn time_trips<const WORDS: usize>(pool: &impl Pool, trips: u64, pause: Duration)
     tally.wait_for(trips)?;
     let mut sample = percentiles(times);
     sample.insert(Metric::CpuMicrosPerTask, micros(cpu) / trips as f64);
+    Ok(sample)
+}
+
+pub fn one_call<const WORDS: usize>(pool: &impl Pool, id: u64) -> u64 {
+    pool.submit(tally::task::<WORDS>(id))()
+}
+
+/// The mean time of `call`, which runs the task of that number and gives its result.
+pub fn one_by_one(calls: u64, call: impl Fn(u64) -> Result<u64>) -> Result<Sample> {
+    let (tally, stopwatch) = (Tally::start(), Stopwatch::start()?);
+    for id in 0..calls {
+        ensure!(call(id)? == id, "task {id} gave another task's result");
+    }
+    let sample = stopwatch.per_task(calls)?;
+    tally.check(calls)?;
     Ok(sample)
 }
 

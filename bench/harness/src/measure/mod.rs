@@ -7,23 +7,30 @@ mod batch;
 mod condition;
 mod footprint;
 mod groups;
+mod job;
 mod keys;
 mod latency;
+mod probe;
 mod steady;
 mod stopwatch;
+mod streaming;
 mod tally;
 mod throughput;
 mod timers;
 
 use std::sync::{Arc, Barrier};
+use std::time::Duration;
 
 use anyhow::Result;
 
 pub(crate) use condition::impose;
+pub use stopwatch::own_cpu_nanos_each;
 
-use crate::metric::Sample;
-use crate::pools::{AsyncPool, GroupPool, KeyPool, MapPool, Pool, ScopePool, Shape, TimerPool};
-use crate::workload::{Calls, Capture, Groups, Keys, Timers, Workload};
+use crate::metric::{Metric, Sample};
+use crate::pools::{
+    AsyncPool, GroupPool, KeyPool, MapPool, Pool, ScopePool, Shape, StreamPool, TimerPool,
+};
+use crate::workload::{Awaited, Calls, Capture, Flavor, Groups, Keys, Timers, Work, Workload};
 
 /// Calls a function whose first generic argument is `WORDS`, which throughout this module is the
 /// size of a task's capture in 8-byte words.
@@ -58,7 +65,9 @@ pub fn calls(pool: impl Pool, calls: Calls, workload: &Workload) -> Result<Sampl
                 throughput::long_tasks(&pool, workload.workers, tasks)
             )
         }
-        Calls::Tenfold => at_capture!(workload, throughput::tenfold(&pool, tasks)),
+        Calls::Tenfold => tenfold(tasks, |tasks| {
+            Ok(at_capture!(workload, throughput::burst(&pool, 1, tasks))?[&Metric::NsPerTask])
+        }),
         Calls::RoundTrip => at_capture!(workload, latency::round_trip(&pool, tasks)),
         Calls::ColdWake => at_capture!(workload, latency::cold_wake(&pool, tasks)),
         Calls::Memory => at_capture!(workload, footprint::memory(&pool, threads, tasks)),
@@ -70,26 +79,74 @@ pub fn calls(pool: impl Pool, calls: Calls, workload: &Workload) -> Result<Sampl
     }
 }
 
-/// The runtime is tokio's default one, but for a limit on its `blocking_threads` if one is given.
+/// The runtime has tokio's defaults, but for a limit on its `blocking_threads` if one is given.
 pub fn awaited(
     pool: impl AsyncPool,
+    awaited: Awaited,
     blocking_threads: Option<usize>,
     workload: &Workload,
 ) -> Result<Sample> {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let mut builder = match awaited.flavor {
+        Flavor::CurrentThread => tokio::runtime::Builder::new_current_thread(),
+        Flavor::MultiThread => tokio::runtime::Builder::new_multi_thread(),
+    };
     if let Some(limit) = blocking_threads {
         builder.max_blocking_threads(limit);
     }
-    let runtime = builder.build()?;
-    let pool = Arc::new(pool);
-    warmed_up(workload.tasks, |tasks| {
-        at_capture!(workload, awaiting::calls(&pool, &runtime, tasks))
+    let _files = job::prepare(awaited.job)?;
+    let (runtime, pool) = (builder.enable_all().build()?, Arc::new(pool));
+    let run = |time| at_capture!(workload, awaiting::calls(&pool, &runtime, awaited, time));
+    // A hundredth would be too short to start the threads.
+    run(workload.awaiting_time() / 5)?;
+    run(workload.awaiting_time())
+}
+
+pub fn streams(
+    pool: impl StreamPool,
+    capacity: usize,
+    length: u64,
+    workload: &Workload,
+) -> Result<Sample> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.max_blocking_threads(workload.workers);
+    let (runtime, pool) = (builder.enable_all().build()?, Arc::new(pool));
+    warmed_up(workload.tasks, |items| {
+        at_capture!(
+            workload,
+            streaming::items(&pool, &runtime, capacity, length, items)
+        )
     })
 }
 
+pub fn build_and_drop<P: Pool>(
+    build: impl Fn() -> Result<P>,
+    workload: &Workload,
+) -> Result<Sample> {
+    let build_and_call = |id| {
+        let pool = build()?;
+        Ok(at_capture!(workload, latency::one_call(&pool, id)))
+    };
+    warmed_up(workload.tasks, |pools| {
+        latency::one_by_one(pools, build_and_call)
+    })
+}
+
+/// `nanos_each` gives the cost of one task or step, where there are that many of something.
+pub fn tenfold(size: u64, nanos_each: impl Fn(u64) -> Result<f64>) -> Result<Sample> {
+    let (small, large) = (nanos_each(size)?, nanos_each(10 * size)?);
+    Ok(Sample::from([
+        (Metric::NsPerTask, small),
+        (Metric::NsPerTaskAtTenfold, large),
+        (Metric::TenfoldRatio, large / small),
+    ]))
+}
+
 pub fn map(pool: impl MapPool, workload: &Workload) -> Result<Sample> {
-    warmed_up(workload.tasks, |items| {
-        at_capture!(workload, batch::map(&pool, items))
+    warmed_up(workload.tasks, |items| match workload.work {
+        Work::Map(length) if length > Duration::ZERO => {
+            at_capture!(workload, batch::slow_map(&pool, items, length))
+        }
+        _ => at_capture!(workload, batch::map(&pool, items)),
     })
 }
 

@@ -59,6 +59,13 @@ impl OthersCpu {
     }
 }
 
+/// The calling thread's CPU time for `work`, shared among its steps.
+pub fn own_cpu_nanos_each(steps: u64, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let cpu = ThreadTime::try_now()?;
+    work()?;
+    Ok(nanos_each(cpu.try_elapsed()?, steps))
+}
+
 pub fn nanos_each(time: Duration, tasks: u64) -> f64 {
     time.as_nanos() as f64 / tasks as f64
 }

@@ -109,11 +109,17 @@ impl Tally {
 
     /// Fails unless the tasks `0..tasks` have each run once by now.
     pub fn check(&self, tasks: u64) -> Result<()> {
+        self.check_runs(&[tasks])
+    }
+
+    /// The same for several runs, each of which has its own tasks `0..length`.
+    pub fn check_runs(&self, lengths: &[u64]) -> Result<()> {
         let (count, sum) = totals();
         let (count, sum) = (count - self.count, sum - self.sum);
+        let tasks: u64 = lengths.iter().sum();
         ensure!(count == tasks, "{count} tasks ran, not {tasks}");
         ensure!(
-            sum == expected_sum(tasks),
+            sum == lengths.iter().copied().map(expected_sum).sum::<u64>(),
             "one task ran in place of another"
         );
         Ok(())

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use super::job;
 use super::stopwatch::Stopwatch;
 use super::tally::{self, Tally};
 use crate::metric::{Metric, Sample};
@@ -38,16 +39,6 @@ pub fn burst<const WORDS: usize>(pool: &impl Pool, producers: u64, tasks: u64) -
     });
     tally.wait_for(tasks)?;
     stopwatch.counting_from(start).per_task(tasks)
-}
-
-pub fn tenfold<const WORDS: usize>(pool: &impl Pool, tasks: u64) -> Result<Sample> {
-    let small = burst::<WORDS>(pool, 1, tasks)?[&Metric::NsPerTask];
-    let large = burst::<WORDS>(pool, 1, 10 * tasks)?[&Metric::NsPerTask];
-    Ok(Sample::from([
-        (Metric::NsPerTask, small),
-        (Metric::NsPerTaskAtTenfold, large),
-        (Metric::TenfoldRatio, large / small),
-    ]))
 }
 
 pub fn handles<const WORDS: usize>(pool: &impl Pool, tasks: u64) -> Result<Sample> {
@@ -93,8 +84,7 @@ pub fn long_tasks<const WORDS: usize>(
     for id in 0..tasks {
         let count = tally::unit_task::<WORDS>(id);
         pool.execute(move || {
-            let end = Instant::now() + TASK_LENGTH;
-            while Instant::now() < end {}
+            job::keep_cpu(TASK_LENGTH);
             count();
         });
     }

@@ -58,7 +58,7 @@ pub fn cancel<const WORDS: usize>(pool: impl TimerPool, tasks: u64) -> Result<Sa
     let start = Instant::now();
     timers.into_iter().for_each(|timer| pool.cancel(timer));
     let both = scheduling + start.elapsed();
-    let mut sample = Sample::from([(Metric::NsPerTask, nanos_each(both, tasks))]);
+    let mut sample = Sample::new();
 
     thread::sleep(SETTLE);
     tally.wait_for(0)?;

@@ -9,9 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::workload::{
-    BOUNDED_CAPACITY, Calls, FLOOD_CAPACITY, Groups, IN_FLIGHT, Keys, Work, Workload,
-};
+use crate::workload::{BOUNDED_CAPACITY, Calls, FLOOD_CAPACITY, Groups, Keys, Work, Workload};
 
 /// A closure that every pool accepts. `Copy` lets an adapter retry where a refusal consumes it.
 pub trait Task<T>: Fn() -> T + Copy + Send + 'static {}
@@ -34,14 +32,17 @@ impl Shape {
             }
             Work::Calls(Calls::Tenfold) => Backlog::Fits(10 * tasks),
             Work::Calls(Calls::RoundTrip | Calls::ColdWake | Calls::Window { .. })
-            | Work::Map
+            | Work::Streams { .. }
+            | Work::BuildAndDrop
+            | Work::Map(_)
             | Work::ChunkedMap => Backlog::Fits(BOUNDED_CAPACITY),
             Work::Groups(Groups::FloodAndQuiet | Groups::FloodAlone) => {
                 Backlog::Refuses(FLOOD_CAPACITY)
             }
-            Work::Awaited => Backlog::Fits(usize::try_from(IN_FLIGHT)?),
+            Work::Awaited(awaited) => Backlog::Fits(usize::try_from(awaited.in_flight)?),
             Work::Calls(_)
             | Work::Scope
+            | Work::Crowd(_)
             | Work::Keys(Keys::OneSlow)
             | Work::Groups(Groups::Shares)
             | Work::Timers(_) => Backlog::Fits(tasks),
@@ -83,9 +84,28 @@ pub trait Pool: Sync {
     }
 }
 
+/// A handle for the pools that have none: the task sends its result over a oneshot channel.
+pub fn with_reply<F: Task<u64>>(task: F) -> (impl FnOnce() + Send, impl FnOnce() -> u64) {
+    let (sender, receiver) = oneshot::channel();
+    (
+        move || drop(sender.send(task())),
+        move || receiver.recv().expect("the pool dropped a task"),
+    )
+}
+
 pub trait AsyncPool: Send + Sync + 'static {
     /// Called and awaited on a tokio runtime.
     fn call(&self, task: impl Task<u64>) -> impl Future<Output = u64> + Send;
+}
+
+pub trait StreamPool: Send + Sync + 'static {
+    /// Makes the items on the pool, and gives each to `read` on the tokio runtime that awaits this.
+    fn stream<T: Send + 'static>(
+        &self,
+        capacity: usize,
+        items: impl Iterator<Item = T> + Send + 'static,
+        read: impl FnMut(T) + Send,
+    ) -> impl Future<Output = ()> + Send;
 }
 
 pub trait MapPool {

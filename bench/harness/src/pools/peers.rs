@@ -16,22 +16,13 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use scheduled_thread_pool::{JobHandle, OnPoolDropBehavior, ScheduledThreadPool};
 
 use super::{
-    AsyncPool, Backlog, GroupPool, KeyPool, MapPool, Pool, ScopePool, Shape, Task, TimerPool,
-    sum_in_order,
+    AsyncPool, Backlog, GroupPool, KeyPool, MapPool, Pool, ScopePool, Shape, StreamPool, Task,
+    TimerPool, sum_in_order, with_reply,
 };
 
 /// tokio reads this variable as a runtime's builder is made. Unlike the builder's method for the
 /// same, it works without `--cfg tokio_unstable`, which would change the plain tokio too.
 pub const TOKIO_SHARDED_QUEUE: &str = "TOKIO_UNSTABLE_SHARDED_BLOCKING_QUEUE";
-
-/// A handle for the pools that have none: the task sends its result over a oneshot channel.
-fn with_reply<F: Task<u64>>(task: F) -> (impl FnOnce() + Send, impl FnOnce() -> u64) {
-    let (sender, receiver) = oneshot::channel();
-    (
-        move || drop(sender.send(task())),
-        move || receiver.recv().expect("the pool dropped a task"),
-    )
-}
 
 type BoxedTask = Box<dyn FnOnce() + Send>;
 
@@ -229,6 +220,59 @@ impl AsyncPool for SpawnBlocking {
         tokio::task::spawn_blocking(task)
             .await
             .expect("the task failed")
+    }
+}
+
+impl StreamPool for SpawnBlocking {
+    async fn stream<T: Send + 'static>(
+        &self,
+        capacity: usize,
+        mut items: impl Iterator<Item = T> + Send + 'static,
+        mut read: impl FnMut(T) + Send,
+    ) {
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(capacity);
+        let send_all = move || items.all(|item| sender.blocking_send(item).is_ok());
+        let producer = tokio::task::spawn_blocking(send_all);
+        while let Some(item) = receiver.recv().await {
+            read(item);
+        }
+        // Only this tells a whole stream from one that broke off.
+        assert!(producer.await.expect("the task failed"));
+    }
+}
+
+/// tokio has no callbacks, so an async task awaits the blocking one and then makes the call.
+pub struct TokioCallbacks(tokio::runtime::Runtime);
+
+impl TokioCallbacks {
+    pub fn new(shape: Shape) -> Result<Self> {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        Ok(Self(builder.max_blocking_threads(shape.workers).build()?))
+    }
+
+    fn call_back(&self, callback: impl FnOnce() + Send + 'static) {
+        let task = self.0.spawn_blocking(|| ());
+        self.0.spawn(async move {
+            task.await.expect("the task failed");
+            callback();
+        });
+    }
+}
+
+impl Pool for TokioCallbacks {
+    fn execute(&self, task: impl Task<()>) {
+        self.call_back(task);
+    }
+
+    fn submit(&self, task: impl Task<u64>) -> impl FnOnce() -> u64 {
+        let (task, join) = with_reply(task);
+        self.call_back(task);
+        join
+    }
+
+    /// A callback must not block, so none is used to start the threads.
+    fn core_threads(&self, _: Shape) -> usize {
+        0
     }
 }
 

@@ -252,7 +252,7 @@ mod tests {
         let results = Results {
             workload: *WORKLOADS
                 .iter()
-                .find(|workload| workload.work == Work::Awaited)
+                .find(|workload| matches!(workload.work, Work::Awaited(_)))
                 .unwrap(),
             entries: vec![
                 entry(Contestant::Corepool, 100.0, 150.0),
