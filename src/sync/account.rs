@@ -47,10 +47,9 @@ impl Account {
         self.add(nanos(passed) / GIFT);
     }
 
-    /// Ends the saving early, with a small loan to try it on.
-    pub(super) fn reopen(&self, loan: Duration) {
+    /// Lets the thread spend what it has, though the account is not full.
+    pub(super) fn stop_saving(&self) {
         self.is_saving.set(false);
-        self.add(nanos(loan));
     }
 
     #[inline]

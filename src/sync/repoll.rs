@@ -34,7 +34,6 @@ const SLOWEST_POLL: Duration = Duration::from_micros(2);
 const PROBE_EVERY: u16 = 64;
 /// After this many such calls in a row have got their results, it stops saving.
 const PROBES_TO_REOPEN: u8 = 4;
-const LOAN: Duration = Duration::from_micros(50);
 
 thread_local!(static POLLER: Poller = const { Poller::new() });
 
@@ -187,20 +186,23 @@ impl Poller {
     #[inline]
     fn succeed(&self, state: Repoll) {
         self.calls_since_result.set(0);
-        self.last_miss.set(None);
+        let was_idle = self.last_miss.take().is_some();
         let (Repoll::Begun { call } | Repoll::Missing { call, .. }) = state else {
             return;
         };
-        // The calls that are under way together would have shared a sleep.
-        let share = SLEEP.subsec_nanos() / (u32::from(self.calls_after(call)) + 1);
-        self.account
-            .settle(REMOTE_WAKE + Duration::new(0, share), Duration::ZERO);
+        let mut saved = REMOTE_WAKE;
+        // Only a runtime with nothing else to do would have slept. It would then have woken to find
+        // about half of its calls done, and those share the sleep.
+        if was_idle {
+            saved += 2 * SLEEP / (u32::from(self.calls_after(call)) + 2);
+        }
+        self.account.settle(saved, Duration::ZERO);
         if self.account.is_saving() {
             let good = self.good_probes.take() + 1;
             if good < PROBES_TO_REOPEN {
                 self.good_probes.set(good);
             } else {
-                self.account.reopen(LOAN);
+                self.account.stop_saving();
             }
         }
     }
@@ -291,6 +293,19 @@ mod tests {
         assert!(runtime.poller.account.is_saving());
         runtime.await_calls(10_000, MICRO);
         assert!(runtime.sleeps < 300, "{}", runtime.sleeps);
+    }
+
+    /// As on a busy machine, where the worker can run only while the poller does not.
+    #[test]
+    fn results_that_come_at_once_do_not_pay_for_long_waits() {
+        let mut runtime = Runtime::hot();
+        let mut wasted = Duration::ZERO;
+        for _ in 0..10_000 {
+            runtime.await_calls(20, POLL);
+            runtime.await_calls(1, LIMIT * 2);
+            wasted += runtime.wasted;
+        }
+        assert!(wasted / 10_000 < 2 * SLEEP, "{wasted:?}");
     }
 
     #[test]
