@@ -12,7 +12,7 @@ use super::submit::{execute, submit};
 use crate::engine::{self, WhenFull};
 use crate::key::Key;
 use crate::sync::Tick;
-use crate::task::{Kind, Meta, TaskHandle};
+use crate::task::{Kind, Meta, PoolRef, TaskHandle};
 
 /// A task's options, and then a way to submit it. See [`Executor::task`](crate::Executor::task).
 ///
@@ -34,6 +34,10 @@ impl<'a> TaskBuilder<'a> {
             meta,
             waits_until: Tick::NEVER,
         }
+    }
+
+    pub(crate) fn pool_ref(&self) -> PoolRef {
+        self.destination.shared.pool_ref()
     }
 
     /// For one task.

@@ -2,16 +2,21 @@
 
 use std::collections::VecDeque;
 use std::mem;
+// The flag only ends a spin, after which the sender looks under the lock.
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Waker;
 
 use crate::sync::{Condvar, Mutex};
-use crate::task::{Interrupted, is_interrupted};
+use crate::task::{Interrupted, PoolRef, is_interrupted};
 
 /// Items are dropped, and wakers cloned, called and dropped, only outside the lock.
 pub(super) struct Channel<T> {
     capacity: usize,
     state: Mutex<State<T>>,
     room: Condvar,
+    /// Set by a sender that finds the buffer full, until an item is taken.
+    is_full: AtomicBool,
+    pool: PoolRef,
 }
 
 struct State<T> {
@@ -24,7 +29,7 @@ struct State<T> {
 }
 
 impl<T> Channel<T> {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(super) fn new(capacity: usize, pool: PoolRef) -> Self {
         let state = Mutex::new(State {
             items: VecDeque::new(),
             reader: None,
@@ -36,6 +41,8 @@ impl<T> Channel<T> {
             capacity,
             state,
             room: Condvar::default(),
+            is_full: AtomicBool::new(false),
+            pool,
         }
     }
 
@@ -43,6 +50,7 @@ impl<T> Channel<T> {
     pub(super) fn send(&self, item: T) -> Result<(), Interrupted> {
         // The interrupt closes the channel too, but only after the task can see it.
         let is_interrupted = is_interrupted();
+        let mut may_spin = self.pool.may_spin();
         let mut state = self.state.lock();
         loop {
             if is_interrupted || state.is_closed {
@@ -52,8 +60,15 @@ impl<T> Channel<T> {
             if state.items.len() < self.capacity {
                 break;
             }
-            state.has_sleepers = true;
-            state = self.room.wait(state);
+            if mem::take(&mut may_spin) {
+                self.is_full.store(true, Relaxed);
+                drop(state);
+                self.pool.spin_until(|| !self.is_full.load(Relaxed));
+                state = self.state.lock();
+            } else {
+                state.has_sleepers = true;
+                state = self.room.wait(state);
+            }
         }
         state.items.push_back(item);
         let reader = state.reader.take();
@@ -68,6 +83,7 @@ impl<T> Channel<T> {
         let mut state = self.state.lock();
         let item = state.items.pop_front()?;
         let has_sleepers = mem::take(&mut state.has_sleepers);
+        self.is_full.store(false, Relaxed);
         drop(state);
         if has_sleepers {
             self.room.notify_all();

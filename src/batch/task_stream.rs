@@ -13,6 +13,10 @@ use crate::api::{Executor, Permit, RunError, TaskBuilder};
 use crate::sync::{Clock, Tick, block_until};
 use crate::task::{Interrupted, TaskError, TaskHandle, on_interrupt};
 
+/// After this many items with no wait, an async reader lets its runtime's other tasks run. A task
+/// that is quicker than its reader would otherwise keep the reader's thread until the stream ends.
+const LONGEST_TURN: u32 = 128;
+
 impl Executor {
     /// [Spawns](Self::spawn) a task that sends items to a reader, through a buffer of `capacity`.
     ///
@@ -61,14 +65,18 @@ impl TaskBuilder<'_> {
         E: Send + 'static,
     {
         assert!(capacity > 0, "a stream's capacity must be at least 1");
-        let channel = Arc::new(Channel::new(capacity));
+        let channel = Arc::new(Channel::new(capacity, self.pool_ref()));
         let out = StreamSender(Arc::clone(&channel));
         let task = Some(self.spawn(move || {
             let channel = Arc::clone(&out.0);
             let _guard = on_interrupt(move || channel.close());
             producer(&out)
         }));
-        TaskStream { channel, task }
+        TaskStream {
+            channel,
+            task,
+            ready_in_a_row: 0,
+        }
     }
 }
 
@@ -122,6 +130,7 @@ pub struct TaskStream<T, E> {
     channel: Arc<Channel<T>>,
     /// `None` once the stream has ended.
     task: Option<TaskHandle<Result<(), E>>>,
+    ready_in_a_row: u32,
 }
 
 impl<T, E> TaskStream<T, E> {
@@ -147,7 +156,17 @@ impl<T, E> TaskStream<T, E> {
         let Some(task) = &self.task else {
             return Poll::Ready(None);
         };
-        (task.pool().budget()).poll(cx, |cx| self.look(cx.waker()))
+        let polled = if self.ready_in_a_row < LONGEST_TURN {
+            (task.pool().budget()).poll(cx, |cx| self.look(cx.waker()))
+        } else {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        };
+        self.ready_in_a_row = match polled {
+            Poll::Ready(_) => self.ready_in_a_row + 1,
+            Poll::Pending => 0,
+        };
+        polled
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -155,16 +174,18 @@ impl<T, E> TaskStream<T, E> {
     }
 
     fn look(&mut self, waker: &Waker) -> Poll<Option<Result<T, BatchError<E>>>> {
-        while let Some(task) = &self.task {
+        while let Some(task) = &mut self.task {
             // In this order, since the task may send its last item and end between the two looks.
             let is_finished = task.is_finished();
             if let Some(item) = self.channel.pop() {
+                task.end_wait();
                 return Poll::Ready(Some(Ok(item)));
             }
             if is_finished {
+                task.end_wait();
                 return Poll::Ready(self.end().map(Err));
             }
-            if self.channel.set_waker(waker) && task.set_waker(waker) {
+            if task.polls_again(waker) || self.channel.set_waker(waker) && task.set_waker(waker) {
                 return Poll::Pending;
             }
         }

@@ -32,7 +32,7 @@ pub(crate) use primitives::FINE_GRAINED;
 pub(crate) use primitives::{
     Blank, Count, MutexGuard, Parker, Unparker, UnsafeCell, atomic, is_fine_grained, local, thread,
 };
-pub(crate) use repoll::{Next, Repoll};
+pub(crate) use repoll::Repoll;
 pub(crate) use sleeper::{Signal, Sleeper, block_until};
 pub(crate) use spin::{Spinner, Streak, pause, pause_until};
 pub(crate) use tick::Tick;

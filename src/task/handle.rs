@@ -1,11 +1,11 @@
 //! The handle through which a task is awaited and cancelled.
 
-use std::fmt;
 use std::future::Future;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use super::canceller::{Canceller, cancel, cancel_unstarted, in_chain, is_hopeless, is_over, wait};
 use super::cell::{Body, Borrower, Receiver, Setup, TaskRef, new_borrowing_cell, new_cell};
@@ -14,7 +14,7 @@ use super::header::{Abandon, Header};
 use super::meta::Kind;
 use super::phase::Phase;
 use super::scheduler::{Help, PoolRef};
-use crate::sync::{Clock, Next, Repoll, block_until};
+use crate::sync::{Clock, Repoll, block_until};
 
 /// The result of a task, to be joined or awaited on any async runtime.
 ///
@@ -230,35 +230,43 @@ impl<T> TaskHandle<T> {
     /// Takes no part in the runtime's budget.
     #[inline]
     pub(crate) fn poll_result(&mut self, waker: &Waker) -> Poll<Result<T, TaskError>> {
-        let Some(result) = self.try_take().or_else(|| self.miss(waker)) else {
+        let result = self.try_take().or_else(|| {
+            if self.polls_again(waker) {
+                return None;
+            }
+            self.header().set_waker(waker);
+            self.try_take()
+        });
+        let Some(result) = result else {
             return Poll::Pending;
         };
-        if self.pool.may_spin() {
-            self.repoll.succeed();
-        }
+        self.end_wait();
         Poll::Ready(result)
     }
 
-    /// Sees that a poll which found no result is followed by another. The result may come meanwhile.
-    fn miss(&mut self, waker: &Waker) -> Option<Result<T, TaskError>> {
+    /// For a poll that found nothing: wakes `waker` at once if that is likely to pay, and says so.
+    pub(crate) fn polls_again(&mut self, waker: &Waker) -> bool {
         let is_near = matches!(self.header().phase(), Phase::Queued | Phase::Running);
-        if self.pool.may_spin() && is_near {
-            let Next {
-                polls_again,
-                is_idle,
-            } = self.repoll.miss();
-            if is_idle {
-                self.pool.set_awaited(true);
-            }
-            if polls_again {
-                waker.wake_by_ref();
-                return None;
-            }
-        } else {
+        if !(self.pool.may_spin() && is_near) {
             self.repoll = Repoll::Over;
+            return false;
         }
-        self.header().set_waker(waker);
-        self.try_take()
+        let next = self.repoll.miss();
+        if next.is_idle {
+            self.pool.set_awaited(true);
+        }
+        if next.polls_again {
+            waker.wake_by_ref();
+        }
+        next.polls_again
+    }
+
+    /// For the poll that found what it waited for.
+    #[inline]
+    pub(crate) fn end_wait(&mut self) {
+        if self.pool.may_spin() {
+            mem::take(&mut self.repoll).succeed();
+        }
     }
 
     #[inline]

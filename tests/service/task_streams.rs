@@ -155,6 +155,23 @@ fn a_shutdown_lets_it_finish() {
 }
 
 #[test]
+fn a_reader_that_never_has_to_wait_still_lets_other_tasks_run() {
+    let pool = single();
+    let mut stream = pool.stream(1000, count_to(1000));
+    assert!(pool.wait_idle(PATIENCE));
+    let wakes = Tally::new();
+    let mut read_all = Box::pin(async {
+        let mut read = 0;
+        while stream.next_async().await.is_some() {
+            read += 1;
+        }
+        read
+    });
+    assert!(poll(&mut read_all, &waker(wakes.task())).is_pending());
+    assert_eq!((wakes.get(), block_on(read_all)), (1, 1000));
+}
+
+#[test]
 fn several_threads_can_send() {
     let pool = single();
     let stream = pool.stream(1, |out| {
