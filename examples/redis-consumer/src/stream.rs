@@ -1,38 +1,44 @@
-//! The calls to the broker.
+//! The stream's commands.
 
 use std::time::Duration;
 
-use redis::streams::{StreamId, StreamReadOptions};
-use redis::{Client, Connection, RedisResult, TypedCommands};
+use anyhow::{Context, Result, ensure};
+use redis::streams::{StreamPendingReply, StreamReadOptions};
+use redis::{Client, Commands, Connection, RedisError, RedisResult};
 
-const TIMEOUT: Duration = Duration::from_secs(5);
-/// A stream has one reader. Its name is fixed, so that a restart finds what was left pending.
+/// A host that is gone closes no connection, so silence is the only sign of it.
+const TIMEOUT: Duration = Duration::from_secs(3);
+/// Whoever has the lease reads under this name, and so finds what the last one left pending.
 const CONSUMER: &str = "owner";
 
-#[derive(clap::Args)]
+/// Names are bytes too. The `redis` crate's own type fails a whole reply for one that is not UTF-8.
+type Fields = Vec<(Vec<u8>, Vec<u8>)>;
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub id: String,
+    /// There are none if the entry was deleted from the stream while it was pending.
+    pub fields: Fields,
+}
+
+impl Message {
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
+        let field = self.fields.iter().find(|(own, _)| own == name.as_bytes());
+        field.map(|(_, value)| value.as_slice())
+    }
+}
+
+#[derive(Clone, clap::Args)]
 pub struct Stream {
     /// The server, such as redis://127.0.0.1:6379
     #[arg(long)]
     url: String,
-    /// The stream. No other replica may read it in this group
+    /// The stream. What all of its groups have acknowledged is deleted from it
     #[arg(long = "stream", value_name = "STREAM")]
-    name: String,
-    /// The consumer group, which is made if it is missing
+    pub name: String,
+    /// The consumer group, which is made the first time
     #[arg(long, default_value = "workers")]
-    group: String,
-}
-
-/// Where the next read begins.
-pub enum Cursor {
-    /// Among the messages that were read before and never acknowledged, after this id.
-    Pending(String),
-    New,
-}
-
-impl Cursor {
-    pub fn start() -> Self {
-        Self::Pending("0".into())
-    }
+    pub group: String,
 }
 
 impl Stream {
@@ -43,54 +49,79 @@ impl Stream {
         Ok(redis)
     }
 
-    /// Connects, and sees that the group exists.
-    pub fn join(&self) -> RedisResult<Connection> {
-        let mut redis = self.connect()?;
-        match redis.xgroup_create_mkstream(&self.name, &self.group, 0) {
-            Err(error) if error.code() != Some("BUSYGROUP") => Err(error),
-            _ => Ok(redis),
-        }
-    }
-
-    /// Up to `count` messages, the oldest first.
+    /// Up to `count` messages that come after this id, the oldest first.
+    ///
+    /// They always come from the pending list. A read whose connection was given up can still reach
+    /// the server, and what it makes pending would otherwise be passed over.
     pub fn read(
         &self,
         redis: &mut Connection,
-        cursor: &mut Cursor,
+        after: &str,
         count: usize,
         wait: Duration,
-    ) -> RedisResult<Vec<StreamId>> {
+    ) -> Result<Vec<Message>> {
         let options = StreamReadOptions::default().group(&self.group, CONSUMER);
         let options = options.count(count).block(wait.as_millis() as usize);
-        let after = match cursor {
-            Cursor::Pending(id) => id.as_str(),
-            Cursor::New => ">",
+        let mut read = |id: &str| -> Result<Vec<Message>> {
+            type Reply = Vec<(Vec<u8>, Vec<(String, Fields)>)>;
+            let reply: Reply = redis.xread_options(&[&self.name], &[id], &options)?;
+            let entries = reply.into_iter().flat_map(|(_, entries)| entries);
+            Ok(entries.map(|(id, fields)| Message { id, fields }).collect())
         };
-        let reply = redis.xread_options(&[&self.name], &[after], &options)?;
-        let streams = reply.into_iter().flat_map(|reply| reply.keys);
-        let messages: Vec<_> = streams.flat_map(|stream| stream.ids).collect();
-        *cursor = match (&cursor, messages.last()) {
-            (Cursor::Pending(_), Some(last)) => Cursor::Pending(last.id.clone()),
-            _ => Cursor::New,
-        };
-        Ok(messages)
+        let pending = read(after)?;
+        if !pending.is_empty() {
+            return Ok(pending);
+        }
+        let (new, pending) = (read(">")?, read(after)?);
+        ensure!(new.len() <= pending.len(), "the group was moved back");
+        Ok(pending)
     }
 
-    pub fn acknowledge(&self, redis: &mut Connection, message: &StreamId) -> RedisResult<()> {
-        redis
-            .xack(&self.name, &self.group, &[&message.id])
-            .map(drop)
+    pub fn acknowledge(&self, redis: &mut Connection, message: &Message) -> RedisResult<()> {
+        redis.xack(&self.name, &self.group, &[&message.id])
     }
 
     /// Copies a message to the dead-letter stream, with its id and the error.
-    pub fn bury(&self, redis: &mut Connection, message: &StreamId, error: &str) -> RedisResult<()> {
+    pub fn bury(&self, redis: &mut Connection, message: &Message, error: &str) -> RedisResult<()> {
         let mut add = redis::cmd("XADD");
-        add.arg(format!("{}:dead", self.name)).arg("*");
-        for field in message.map.keys() {
-            add.arg(field)
-                .arg(message.get::<Vec<u8>>(field).unwrap_or_default());
-        }
-        add.arg(("dead-id", &message.id)).arg(("dead-error", error));
-        add.exec(redis)
+        add.arg((format!("{}:dead", self.name), "*", &message.fields));
+        add.arg(("dead-id", &message.id, "dead-error", error))
+            .exec(redis)
     }
+
+    /// Deletes the entries that every group has acknowledged, which XACK does not do.
+    pub fn trim(&self, redis: &mut Connection) -> Result<()> {
+        let groups = redis::TypedCommands::xinfo_groups(redis, &self.name)?.groups;
+        ensure!(
+            groups.iter().any(|group| group.name == self.group),
+            "the group is gone; make it again with XGROUP CREATE, at the last id that was handled"
+        );
+        let mut needed = Vec::new();
+        for group in &groups {
+            let id = match redis.xpending(&self.name, &group.name)? {
+                StreamPendingReply::Data(pending) => pending.start_id,
+                _ => group.last_delivered_id.clone(),
+            };
+            let (millis, sequence) = id.split_once('-').context("an id has two parts")?;
+            needed.push((millis.parse::<u64>()?, sequence.parse::<u64>()?, id));
+        }
+        let (.., oldest) = needed.iter().min().expect("our own group is there");
+        Ok(redis::cmd("XTRIM")
+            .arg((&self.name, "MINID", oldest))
+            .exec(redis)?)
+    }
+}
+
+/// Whether Redis would have failed any other message too.
+pub fn is_outage(error: &RedisError) -> bool {
+    const CODES: [&str; 7] = [
+        "BUSY",
+        "LOADING",
+        "MASTERDOWN",
+        "MISCONF",
+        "NOREPLICAS",
+        "OOM",
+        "READONLY",
+    ];
+    error.is_io_error() || error.code().is_some_and(|code| CODES.contains(&code))
 }

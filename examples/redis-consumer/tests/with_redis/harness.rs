@@ -7,6 +7,7 @@ use std::process::{Child, Command};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use redis::streams::StreamId;
 use redis::{Client, Connection, InfoDict, TypedCommands};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::{NamedTempFile, TempDir};
@@ -59,14 +60,19 @@ impl Process {
         });
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     pub fn terminate(&mut self) {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         self.await_log("draining");
     }
 
-    pub fn await_success(mut self) {
+    #[track_caller]
+    pub fn await_exit(&mut self, code: i32) {
         eventually("it exits", || self.child.try_wait().unwrap().is_some());
-        assert!(self.child.wait().unwrap().success(), "{}", self.log());
+        assert_eq!(self.child.wait().unwrap().code(), Some(code));
     }
 }
 
@@ -74,37 +80,86 @@ impl Drop for Process {
     fn drop(&mut self) {
         _ = self.child.kill();
         _ = self.child.wait();
+        if thread::panicking() {
+            eprintln!("the log of process {}:\n{}", self.child.id(), self.log());
+        }
     }
+}
+
+fn start_consumer(program: &str, port: u16, stream: &str, flags: &[&str]) -> Process {
+    let mut command = Command::new(program);
+    command.args(["--url", &format!("redis://127.0.0.1:{port}")]);
+    command.args(["--stream", stream]);
+    if !flags.contains(&"--time-limit") {
+        // A short limit makes a short lease, which a test may have to wait out.
+        command.args(["--time-limit", "2"]);
+    }
+    Process::start(command.args(flags))
+}
+
+pub fn consumer_at(port: u16, stream: &str, flags: &[&str]) -> Process {
+    start_consumer(env!("CARGO_BIN_EXE_redis-consumer"), port, stream, flags)
+}
+
+pub fn faulty_consumer_at(port: u16, flags: &[&str]) -> Process {
+    let program = env!("CARGO_BIN_EXE_faulty-consumer");
+    start_consumer(program, port, STREAMS[0], flags)
 }
 
 pub struct Server {
     pub redis: Connection,
-    url: String,
+    pub port: u16,
     _process: Process,
     _folder: TempDir,
 }
 
 impl Server {
     pub fn start() -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port().to_string());
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
         let mut command = Command::new("redis-server");
-        command.args(["--bind", "127.0.0.1", "--port", &port, "--save", ""]);
+        command.args(["--bind", "127.0.0.1", "--port", &port.to_string()]);
+        command.args(["--save", "", "--repl-diskless-sync-delay", "0"]);
         let mut process = Process::start(command.current_dir(&folder));
         // Only now is it certain that the port is this server's.
         process.await_log("Ready to accept connections");
         let url = format!("redis://127.0.0.1:{port}");
         Self {
             redis: Client::open(&*url).unwrap().get_connection().unwrap(),
-            url,
+            port,
             _process: process,
             _folder: folder,
         }
     }
 
     pub fn consumer(&self, stream: &str, flags: &[&str]) -> Process {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_redis-consumer"));
-        command.args(["--url", &self.url, "--stream", stream]);
-        Process::start(command.args(flags))
+        consumer_at(self.port, stream, flags)
+    }
+
+    pub fn faulty_consumer(&self, flags: &[&str]) -> Process {
+        faulty_consumer_at(self.port, flags)
+    }
+
+    pub fn start_replica(&mut self) -> Self {
+        let mut replica = Self::start();
+        replica.run(&format!("REPLICAOF 127.0.0.1 {}", self.port));
+        self.await_copied(&mut replica);
+        replica
+    }
+
+    /// Waits until the replica has all that this server has now.
+    pub fn await_copied(&mut self, replica: &mut Self) {
+        let mark = Some(self.redis.incr("mark", 1).unwrap());
+        eventually("it is copied", || replica.redis.get_int("mark") == Ok(mark));
+    }
+
+    /// The id and the error of each dead letter, in the order of the ids.
+    pub fn dead_letters(&mut self) -> Vec<[String; 2]> {
+        let letters = self.redis.xrange_all("orders:0:dead").unwrap().ids;
+        let read =
+            |letter: &StreamId| ["dead-id", "dead-error"].map(|name| letter.get(name).unwrap());
+        let mut letters: Vec<_> = letters.iter().map(read).collect();
+        letters.sort();
+        letters
     }
 
     pub fn run(&mut self, command: &str) {
@@ -172,6 +227,11 @@ impl Server {
         let mut lists: Vec<Vec<usize>> = pipe.query(&mut self.redis).unwrap();
         lists.iter_mut().for_each(Vec::dedup);
         lists
+    }
+
+    /// The bodies of key 0, with those that came twice.
+    pub fn handled_for_key_0(&mut self) -> Vec<String> {
+        self.redis.lrange("handled:0", 0, -1).unwrap()
     }
 
     pub fn count(&mut self) -> usize {

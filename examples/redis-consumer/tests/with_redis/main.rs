@@ -3,7 +3,11 @@
 #![cfg(unix)]
 
 mod alerts;
+mod failover;
+mod handlers;
 mod harness;
+mod replacement;
+mod upkeep;
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -25,6 +29,8 @@ fn every_message_is_handled_in_order_through_kills_and_an_outage() {
         !server.handled()[0].is_empty()
     });
     drop(first);
+    // This stands for the wait until the lease runs out, which the second kill goes through.
+    server.run("DEL orders:0:workers:lease");
     let first = server.consumer(STREAMS[0], &[]);
     server.await_handled(2000);
 
@@ -45,7 +51,7 @@ fn every_message_is_handled_in_order_through_kills_and_an_outage() {
     server.await_handled(3000);
     for (mut consumer, stream) in [first, second].into_iter().zip(STREAMS) {
         consumer.terminate();
-        consumer.await_success();
+        consumer.await_exit(0);
         let dead = server.redis.xlen(format!("{stream}:dead")).unwrap();
         assert_eq!((server.held(stream), dead), (0, 0));
     }
@@ -77,43 +83,8 @@ fn sigterm_finishes_what_was_read_and_reads_no_more() {
     server.watch("it is full", |server| server.held(STREAMS[0]) == LIMIT);
     consumer.terminate();
     server.end_outage();
-    consumer.await_success();
+    consumer.await_exit(0);
     assert_eq!((server.count(), server.held(STREAMS[0])), (LIMIT, 0));
-}
-
-#[test]
-#[ignore = "left out, since it needs redis-server; run it with --ignored"]
-fn a_message_that_always_fails_is_kept_as_a_dead_letter() {
-    let mut server = Server::start();
-    // The first is trimmed from the stream while it is pending, and so comes back with no fields.
-    server.run("XADD orders:0 1-0 key 0 body trimmed");
-    server.run("XGROUP CREATE orders:0 workers 0");
-    server.run("XREADGROUP GROUP workers owner STREAMS orders:0 >");
-    server.run("XDEL orders:0 1-0");
-    server.run("XADD orders:0 2-0 key 0 note no-body");
-    server.run("XADD orders:0 3-0 key 0 body 7");
-    server.run("SET orders:0:dead not-a-stream");
-    let mut consumer = server.consumer(STREAMS[0], &["--attempts", "3"]);
-    consumer.await_log("2-0 is still pending");
-    assert_eq!((server.count(), server.held(STREAMS[0])), (0, 3));
-
-    server.run("DEL orders:0:dead");
-    server.watch("all are acknowledged", |server| {
-        server.held(STREAMS[0]) == 0
-    });
-    assert_eq!(server.handled()[0], [7]);
-    assert_eq!(consumer.log().matches("2-0 failed").count(), 3);
-    let dead = server.redis.xrange_all("orders:0:dead").unwrap().ids;
-    let fields = ["dead-id", "note", "dead-error"];
-    let read =
-        |letter: &redis::streams::StreamId| fields.map(|f| letter.get(f).unwrap_or_default());
-    let mut dead: Vec<[String; 3]> = dead.iter().map(read).collect();
-    dead.sort();
-    let expected = [
-        ["1-0", "", "no text in the field `key`"],
-        ["2-0", "no-body", "no text in the field `body`"],
-    ];
-    assert_eq!(dead, expected);
 }
 
 #[test]
@@ -182,6 +153,6 @@ fn the_pool_is_served_on_a_socket_until_the_end() {
     let reply: serde_json::Value = serde_json::from_str(&reply).unwrap();
     assert_eq!(reply["pools"][0]["name"], "consumer", "{reply}");
     consumer.terminate();
-    consumer.await_success();
+    consumer.await_exit(0);
     assert!(!path.exists());
 }
