@@ -16,16 +16,22 @@
 //! 4. A better trial becomes home, and the next **stride** is twice as long. After a worse one the
 //!    search turns round with half the stride, and rests at home to make up for the loss.
 //!
-//! Three things do not wait for a probe. A refusal ends a probe of fewer threads, unless the pool
-//! was refusing before. A **stall**, in which no task ends, adds a thread, since the running tasks
-//! may be waiting for queued ones; long tasks stall by chance too, so for them it is only lent.
-//! And when task times jump, the next trial is half of home.
+//! Some things do not wait for a probe:
+//!
+//! - A **surge**, a backlog of more tasks than there are threads, begins a **slow start**.
+//! - A refusal ends a probe of fewer threads, unless the pool was refusing before.
+//! - A **stall**, in which no task ends, adds threads, since the running tasks may be waiting for
+//!   queued ones. Long tasks stall by chance too, so for them a thread is only lent.
+//! - When task times jump, the next trial is half of home.
+//! - While they are far longer than usual, the **fallback** checks the size from before.
 
+mod fallback;
 mod observation;
 mod price;
 mod probe;
 mod reason;
 mod search;
+mod slow_start;
 mod stall;
 mod task_time;
 #[cfg(all(test, not(corepool_loom)))]
@@ -34,6 +40,7 @@ mod window;
 
 use std::time::Duration;
 
+use fallback::{Change, Fallback};
 use observation::Interval;
 pub(crate) use observation::Observation;
 pub(crate) use reason::Reason;
@@ -72,6 +79,7 @@ pub(crate) struct Controller {
     window: Window,
     task_time: TaskTime,
     stall: StallWatch,
+    fallback: Fallback,
     last: Observation,
     /// Whether the last step found tasks waiting, or newly refused.
     needs_room: bool,
@@ -82,7 +90,8 @@ impl Controller {
     pub(crate) fn new(core: usize) -> Self {
         let search = Search::new(core.max(1));
         Self {
-            window: search.window(Duration::ZERO),
+            window: search.window(Duration::ZERO, Duration::ZERO),
+            fallback: Fallback::new(search.home()),
             search,
             task_time: TaskTime::default(),
             stall: StallWatch::default(),
@@ -93,16 +102,31 @@ impl Controller {
 
     /// How many tasks may run at once.
     pub(crate) fn limit(&self) -> usize {
-        self.search.size().max(self.stall.lent())
+        let (checking, bounds) = (self.fallback.checking(), self.last.bounds());
+        let size = checking.map_or(self.search.size(), |size| {
+            size.clamp(*bounds.start(), *bounds.end())
+        });
+        // Where the tasks may be too many, a lent thread is for one task alone. Hung calls may all
+        // end at once, and must not then be followed by as many new ones.
+        if checking.is_some() || size > self.search.home() {
+            size.max(self.stall.lent_and_unused(self.last.running))
+        } else {
+            size.max(self.stall.lent())
+        }
     }
 
     /// Takes in what the pool looks like now, and says what to do.
     pub(crate) fn step(&mut self, seen: Observation) -> Step {
         let (old_limit, old_size) = (self.limit(), self.search.size());
         let interval = Interval::between(&self.last, &seen, old_limit);
+        let was_awake = self.is_awake();
         if self.needs_room {
-            self.task_time.record(&interval);
-            self.window.record(&interval);
+            self.task_time
+                .add(interval.running, interval.seconds, interval.ended);
+            // A check, or a large loan, says nothing of the size that the search is at.
+            if self.fallback.checking().is_none() && old_limit - old_size <= old_size / 2 + 1 {
+                self.window.record(&interval);
+            }
         }
         let had_room = !self.needs_room && self.last.running < old_limit;
         if interval.ended > 0 || had_room {
@@ -111,14 +135,21 @@ impl Controller {
         self.last = seen;
         self.needs_room = seen.waiting > 0 || interval.refused > 0;
 
-        let reason = self.decide(&seen, &interval);
+        let mut cause = Reason::Check;
+        if !was_awake {
+            self.fallback.skip(&interval, old_limit);
+            self.search.note_lull();
+        } else if let Some(change) = self.fallback.record(&interval, &seen, &self.search) {
+            cause = self.adjust_to(change);
+        }
+        let reason = self.decide(&seen, &interval).unwrap_or(cause);
         if self.search.size() != old_size {
             self.let_settle();
         }
         let limit = self.limit();
         Step {
             limit,
-            reason: reason.filter(|_| limit != old_limit),
+            reason: (limit != old_limit).then_some(reason),
             next: self.next(seen.now),
         }
     }
@@ -126,8 +157,30 @@ impl Controller {
     /// Takes over a limit that the pool raised by itself to avoid a deadlock. That ends any probe,
     /// so [`Self::limit`] may then be higher still.
     pub(crate) fn raised_to(&mut self, limit: usize) {
+        self.fallback.end_check(self.last.now);
         self.search.raise_to(limit);
         self.let_settle();
+    }
+
+    fn adjust_to(&mut self, change: Change) -> Reason {
+        let Change::Restored {
+            size,
+            threshold,
+            usual,
+        } = change
+        else {
+            self.search.drop_old_rounds();
+            self.let_settle();
+            return Reason::Check;
+        };
+        if usual.is_none() {
+            self.search = Search::new(self.search.size());
+        }
+        self.search.return_to(size, threshold, usual);
+        self.task_time = usual.map(TaskTime::guess).unwrap_or_default();
+        self.stall.end_any_loan();
+        self.let_settle();
+        Reason::Recovery
     }
 
     fn decide(&mut self, seen: &Observation, interval: &Interval) -> Option<Reason> {
@@ -145,36 +198,62 @@ impl Controller {
         if interval.refused > 0 && self.search.yield_to_refusal() {
             return Some(Reason::Refusal);
         }
-        // Tasks from before a lowered limit may still run, and the new thread must be beside them.
-        let taken = self.limit().max(seen.running);
-        if seen.now >= self.stall.due(self.task_time.usual()) && taken < *bounds.end() {
-            self.task_time.forget_stall();
-            self.stall.lend(taken + 1, seen);
-            if !stall::may_be_chance(self.task_time.usual()) {
-                self.search.raise_to(taken + 1);
-            }
+        if seen.now >= self.stall.due(self.task_time.usual()) && self.relieve_stall(seen) {
             return Some(Reason::Stall);
         }
         if self.stall.end_loan(seen) {
             return Some(Reason::StallOver);
+        }
+        if self.fallback.checking().is_some() {
+            return None;
+        }
+        if self.search.meet_surge(interval, &bounds) {
+            self.let_settle();
+            return Some(Reason::Surge);
         }
         // Tasks often end in waves. A window that closes just after one holds whole waves.
         if interval.ended == 0 {
             return None;
         }
         let reason = self.search.advance(self.window.measure()?, &bounds);
-        self.window = self.search.window(self.task_time.usual());
+        self.window = self.search.window(self.task_time.usual(), Duration::ZERO);
         Some(reason)
+    }
+
+    /// Makes room for another task, if max allows. Says whether it did.
+    fn relieve_stall(&mut self, seen: &Observation) -> bool {
+        // Tasks from before a lowered limit may still run, and the new thread must be beside them.
+        let taken = self.limit().max(seen.running);
+        if taken >= *seen.bounds().end() {
+            return false;
+        }
+        if self.fallback.is_in_the_way() {
+            self.fallback.end_check(seen.now);
+        }
+        if self.limit() <= taken {
+            let task_time = self.task_time.usual();
+            self.task_time.forget_stall();
+            self.stall.lend(taken, task_time, seen);
+            // A stall after a doubling may be its doing, and then the round will fail.
+            if !stall::may_be_chance(task_time) && !self.search.is_doubling() {
+                self.search.raise_to(self.stall.lent());
+            }
+        }
+        true
     }
 
     /// Starts a window once the tasks that end are those that ran under the new limit.
     fn let_settle(&mut self) {
         let task_time = self.task_time.usual();
-        self.window = self.search.window(task_time).after(task_time);
+        self.window = self.search.window(task_time, task_time);
+    }
+
+    fn is_awake(&self) -> bool {
+        self.needs_room || self.fallback.is_wary(self.last.running)
     }
 
     fn next(&self, now: Duration) -> Next {
-        if !self.needs_room {
+        if !self.is_awake() {
             return Next::WhenTasksWait;
         }
         let task_time = self.task_time.usual();

@@ -56,6 +56,10 @@ pub(super) struct Interval {
 }
 
 impl Interval {
+    pub(super) fn succeeded(&self) -> u64 {
+        self.ended.saturating_sub(self.failed)
+    }
+
     pub(super) fn between(start: &Observation, end: &Observation, limit: usize) -> Self {
         Self {
             seconds: end.now.saturating_sub(start.now).as_secs_f64(),

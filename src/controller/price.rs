@@ -51,8 +51,13 @@ impl Price {
         if sure_gain > UNCROWDED_GAIN {
             self.best_task_seconds *= FORGETTING;
         }
+        self.note(finding.home_task_seconds, finding.error);
+    }
+
+    /// Learns that tasks were this fast, give or take a relative `error`.
+    pub(super) fn note(&mut self, task_seconds: f64, error: f64) {
         // Adding the error keeps a lucky measure from passing for the best.
-        let task_seconds = finding.home_task_seconds * (1.0 + finding.error);
+        let task_seconds = task_seconds * (1.0 + error);
         self.best_task_seconds = self.best_task_seconds.min(task_seconds);
     }
 

@@ -9,6 +9,9 @@ pub(crate) enum Reason {
     Deadlock,
     /// A probe switched between its two sizes. This happens several times a second.
     Probe,
+    Surge,
+    Check,
+    Recovery,
     MoreHelped,
     MoreDidNotHelp,
     FewerSufficed,
@@ -24,6 +27,9 @@ impl fmt::Display for Reason {
         f.write_str(match self {
             Self::Deadlock => "every worker waited for the others",
             Self::Probe => "comparing the throughput of two sizes",
+            Self::Surge => "many tasks wait, and more threads have not slowed them",
+            Self::Check => "checking whether tasks are faster at an earlier size",
+            Self::Recovery => "tasks are fast again at an earlier size",
             Self::MoreHelped => "more threads raised throughput",
             Self::MoreDidNotHelp => "more threads did not raise throughput enough",
             Self::FewerSufficed => "fewer threads kept up throughput",

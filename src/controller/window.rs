@@ -13,6 +13,7 @@ pub(super) struct Measure {
     pub(super) ended: f64,
     /// Tasks that succeeded in a second, for a full pool. It is never quite zero.
     pub(super) throughput: f64,
+    pub(super) all_failed: bool,
     pub(super) any_refused: bool,
     /// The most tasks that ran or waited at once.
     pub(super) demand: usize,
@@ -51,10 +52,11 @@ impl Window {
     }
 
     pub(super) fn record(&mut self, interval: &Interval) {
+        if interval.over_limit {
+            return;
+        }
         if self.settling_seconds > 0.0 {
-            if !interval.over_limit {
-                self.settling_seconds -= interval.seconds;
-            }
+            self.settling_seconds -= interval.seconds;
             return;
         }
         self.seconds += interval.seconds * interval.fill;
@@ -69,6 +71,7 @@ impl Window {
         (self.seconds >= self.least_seconds && self.ended >= self.least_ended).then(|| Measure {
             ended: self.ended as f64,
             throughput: self.ended.saturating_sub(self.failed).max(1) as f64 / self.seconds,
+            all_failed: self.failed >= self.ended,
             any_refused: self.any_refused,
             demand: self.demand,
         })

@@ -1,12 +1,15 @@
 //! The controller in seeded, simulated time.
 //!
-//! `rules` drives it by hand. `knee` runs it in `simulation`, and `sweep` prints a wider table.
+//! `rules` drives it by hand. `knee`, `surge` and `outage` run it in `simulation`, and `sweep`
+//! prints a wider table.
 
 mod downstream;
 mod knee;
+mod outage;
 mod rivals;
 mod rules;
 mod scenario;
 mod score;
 mod simulation;
+mod surge;
 mod sweep;

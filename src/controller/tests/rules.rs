@@ -148,6 +148,50 @@ fn a_stall_adds_a_thread_every_500_ms_up_to_max() {
 }
 
 #[test]
+fn tasks_that_wait_for_a_25th_are_freed_in_under_3_s() {
+    for (core, earlier_tasks) in [(1, 0), (2, 0), (2, 1000)] {
+        let mut rig = Rig::new(core, core);
+        while rig.seen.ended < earlier_tasks {
+            rig.run(200.0);
+        }
+        rig.seen.max = 200;
+        let start = rig.seen.now;
+        while rig.seen.running < 25 {
+            rig.run(0.0);
+        }
+        assert_eq!(rig.seen.now - start, 2500 * MS);
+
+        // These may be hung calls, so no more come at once.
+        let running = rig.seen.running;
+        (0..20).for_each(|_| _ = rig.stall());
+        assert_eq!(rig.seen.running, running + 20);
+    }
+}
+
+#[test]
+fn tasks_that_never_end_do_not_keep_holding_up_short_ones() {
+    const ENDLESS: usize = 6;
+    let mut rig = Rig::new(2, 2);
+    while rig.seen.ended < 1000 {
+        rig.run(200.0);
+    }
+    rig.seen.max = ENDLESS + 2;
+    let start = rig.seen.now;
+    while rig.seen.now < start + 60_000 * MS {
+        let free = rig.seen.running.saturating_sub(ENDLESS);
+        let before = rig.seen.running.min(ENDLESS);
+        let step = rig.run(free as f64 * 100.0);
+        rig.seen.running = rig.seen.running.max(before);
+        let is_late = rig.seen.now > start + 20_000 * MS;
+        assert!(
+            !is_late || step.reason != Some(Reason::Check),
+            "{:?}",
+            rig.seen
+        );
+    }
+}
+
+#[test]
 fn slow_tasks_stall_after_twice_their_usual_time() {
     // Four threads that end two tasks a second take 2 s for each.
     let mut rig = Rig::new(4, 4);
@@ -225,7 +269,7 @@ fn the_limit_follows_core_and_max_at_once() {
 
 #[test]
 fn any_observations_give_a_sound_step() {
-    for seed in 0..40 {
+    for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
         let mut rig = Rig::new(rng.usize(..4), usize::MAX);
         for _ in 0..2000 {
@@ -235,6 +279,7 @@ fn any_observations_give_a_sound_step() {
             };
             rig.seen.now += Duration::from_micros(any(24));
             rig.seen.ended += any(16);
+            rig.seen.failed += any(16) * any(1);
             rig.seen.refused += u64::from(any(3) > 4);
             rig.seen.running = any(8) as usize;
             rig.seen.waiting = any(16) as usize;

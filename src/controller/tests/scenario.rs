@@ -14,6 +14,8 @@ pub(super) const MAX: usize = 200;
 pub(super) enum Times {
     /// Within 2% of the mean, so that tasks end in waves.
     Constant,
+    /// Tasks end at random.
+    Exponential,
     /// One task in five takes 16 times as long as the others.
     Mixed,
     /// Log-normal: the median is under half the mean, and one in 1,000 takes 22 times the mean.
@@ -25,6 +27,7 @@ impl Times {
     pub(super) fn draw(self, rng: &mut Rng) -> f64 {
         match self {
             Self::Constant => 0.98 + 0.04 * rng.f64(),
+            Self::Exponential => exponential(rng),
             Self::Mixed if rng.f64() < 0.2 => 4.0,
             Self::Mixed => 0.25,
             Self::HeavyTailed => {
@@ -57,6 +60,15 @@ pub(super) enum Machine {
     Noisy,
 }
 
+/// What ends a task after this many seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum TimeOut {
+    Never,
+    Pool(f64),
+    /// The pool takes such a task for one that went well.
+    Client(f64),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Scenario {
     pub(super) kind: Kind,
@@ -67,6 +79,7 @@ pub(super) struct Scenario {
     pub(super) slows_by: Option<f64>,
     pub(super) times: Times,
     pub(super) task_seconds: f64,
+    pub(super) time_out: TimeOut,
     pub(super) load: Load,
     pub(super) machine: Machine,
     pub(super) pools: usize,
@@ -84,6 +97,7 @@ impl Scenario {
             slows_by: None,
             times: Times::Constant,
             task_seconds: 0.01,
+            time_out: TimeOut::Never,
             load: Load::Closed { clients: 1000 },
             machine: Machine::Quiet,
             pools: 1,
@@ -111,7 +125,7 @@ impl Scenario {
         match self.kind {
             Kind::Sleep => MAX,
             Kind::Soft => knee * 2,
-            Kind::Cpu | Kind::Slots | Kind::Collapse => knee,
+            Kind::Cpu | Kind::Slots | Kind::Collapse | Kind::Thrash => knee,
         }
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::downstream::{Downstream, Kind};
+use super::downstream::{Downstream, End, Kind};
 use super::rivals::Sizer;
-use super::scenario::{CORE, Load, MAX, Machine, Scenario, exponential};
+use super::scenario::{CORE, Load, MAX, Machine, Scenario, TimeOut, exponential};
 use crate::controller::{Next, Observation};
 
 /// The measured part of a run.
@@ -15,9 +15,12 @@ use crate::controller::{Next, Observation};
 pub(super) struct Outcome {
     /// The work done in a second. Unlike a count of tasks, it owes nothing to lucky draws.
     pub(super) throughput: f64,
+    /// The part of that work which ended in an answer.
+    pub(super) answered: f64,
     /// The mean number of running tasks, in all pools.
     pub(super) running: f64,
     pub(super) steps_a_second: f64,
+    pub(super) arrived: u64,
     pub(super) refused: u64,
     /// Every limit that a step gave.
     pub(super) limits: BTreeSet<usize>,
@@ -49,18 +52,18 @@ struct Pool<S> {
 
 #[derive(Clone, Copy)]
 enum Event {
-    TaskEnds,
+    TaskEnds(End),
     TaskArrives,
     SpeedChanges,
     Step(usize),
     Stop,
 }
 
-struct World<S> {
-    scenario: Scenario,
+pub(super) struct World<S> {
+    pub(super) scenario: Scenario,
     now: f64,
     pools: Vec<Pool<S>>,
-    downstream: Downstream,
+    pub(super) downstream: Downstream,
     next_arrival: f64,
     next_speed_change: f64,
     background_speed: f64,
@@ -72,10 +75,14 @@ struct World<S> {
 }
 
 impl<S: Sizer> World<S> {
-    fn new(scenario: Scenario, seed: u64, sizer: impl Fn() -> S) -> Self {
+    pub(super) fn new(scenario: Scenario, seed: u64, sizer: impl Fn() -> S) -> Self {
         let (waiting, next_arrival) = match scenario.load {
             Load::Closed { clients } => (clients, f64::INFINITY),
             Load::Open { .. } => (0, 0.0),
+        };
+        let time_out = match scenario.time_out {
+            TimeOut::Never => None,
+            TimeOut::Pool(seconds) | TimeOut::Client(seconds) => Some(seconds),
         };
         let mut rng = Rng::with_seed(seed);
         let pool = |index| Pool {
@@ -93,7 +100,7 @@ impl<S: Sizer> World<S> {
             scenario,
             now: 0.0,
             pools: (0..scenario.pools).map(pool).collect(),
-            downstream: Downstream::new(scenario.kind, scenario.knee),
+            downstream: Downstream::new(scenario.kind, scenario.knee, time_out),
             next_arrival,
             next_speed_change: 0.0,
             background_speed: 1.0,
@@ -104,7 +111,7 @@ impl<S: Sizer> World<S> {
         }
     }
 
-    fn run_for(&mut self, seconds: f64) -> Outcome {
+    pub(super) fn run_for(&mut self, seconds: f64) -> Outcome {
         let stop = self.now + seconds;
         let mut outcome = Outcome {
             ended: vec![0; self.pools.len()],
@@ -118,8 +125,8 @@ impl<S: Sizer> World<S> {
             self.downstream.run_for(at - self.now);
             self.now = at;
             let index = match event {
-                Event::TaskEnds => {
-                    let index = self.end_task();
+                Event::TaskEnds(end) => {
+                    let index = self.end_task(end, &mut outcome);
                     running -= 1;
                     outcome.ended[index] += 1;
                     index
@@ -141,6 +148,7 @@ impl<S: Sizer> World<S> {
         }
         Outcome {
             throughput: self.downstream.work_done / seconds,
+            answered: outcome.answered / seconds,
             ..outcome
         }
     }
@@ -152,7 +160,8 @@ impl<S: Sizer> World<S> {
                 first = (at, event);
             }
         };
-        offer(self.now + self.downstream.next_end(), Event::TaskEnds);
+        let (seconds, end) = self.downstream.next_end();
+        offer(self.now + seconds, Event::TaskEnds(end));
         offer(self.next_arrival, Event::TaskArrives);
         offer(self.next_speed_change, Event::SpeedChanges);
         for (index, pool) in self.pools.iter().enumerate() {
@@ -161,15 +170,20 @@ impl<S: Sizer> World<S> {
         first
     }
 
-    fn end_task(&mut self) -> usize {
-        let index = self.downstream.end();
-        let seen = &mut self.pools[index].seen;
+    fn end_task(&mut self, end: End, outcome: &mut Outcome) -> usize {
+        let call = self.downstream.end(end);
+        let seen = &mut self.pools[call.pool].seen;
+        match (end, self.scenario.time_out) {
+            (End::Answer, _) => outcome.answered += call.work as f64,
+            (End::TimeOut, TimeOut::Pool(_)) => seen.failed += 1,
+            _ => {}
+        }
         seen.running -= 1;
         seen.ended += 1;
         if let Load::Closed { .. } = self.scenario.load {
             seen.waiting += 1;
         }
-        index
+        call.pool
     }
 
     fn admit_task(&mut self, outcome: &mut Outcome) -> usize {
@@ -179,6 +193,7 @@ impl<S: Sizer> World<S> {
         let knee = self.scenario.knee.max(self.scenario.moves_to.unwrap_or(0));
         let gap = self.scenario.task_seconds / (share * knee as f64);
         self.next_arrival += gap * exponential(&mut self.arrivals);
+        outcome.arrived += 1;
         let index = self.arrivals.usize(..self.pools.len());
         let pool = &mut self.pools[index];
         if pool.seen.running < pool.limit || pool.seen.waiting < queue {
