@@ -65,6 +65,34 @@ fn it_adds_threads_while_no_task_ends() {
 }
 
 #[test]
+fn it_grows_for_tasks_of_a_second() {
+    bounded(|| {
+        let builder = adaptive(2, 200).queue(Queue::Bounded(500));
+        let pool = builder.when_full(Policy::Block).build().unwrap();
+        let task = || _ = corepool::sleep(Duration::from_secs(1));
+        while pool.stats().limit < 32 {
+            pool.execute(task).unwrap();
+        }
+        // This counts tasks, since the time depends on the machine.
+        let completed = pool.stats().completed;
+        pool.shutdown_now();
+        assert!(completed < 250, "{completed}");
+    });
+}
+
+#[test]
+fn it_frees_many_tasks_that_wait_for_a_queued_one() {
+    bounded(|| {
+        let (pool, gate) = (adaptive(2, 200).build().unwrap(), Gate::new());
+        (0..25).for_each(|_| pool.execute(gate.task()).unwrap());
+        gate.await_arrivals(25);
+        // One at a time, it would have stopped at 25.
+        assert!(pool.stats().limit > 25);
+        gate.open();
+    });
+}
+
+#[test]
 fn it_adds_a_thread_before_it_reports_a_deadlock() {
     fn nest(pool: Executor, depth: usize) -> usize {
         let child = pool.clone();

@@ -212,7 +212,7 @@ impl Fallback {
         let seconds = first_end.map_or(0.0, |end| seen.now.saturating_sub(end).as_secs_f64());
         // In a drain, the mean time that a task has left is half of the whole.
         let task_seconds = if self.slow_seconds > 0.0 {
-            self.slow_seconds.max(self.recent.so_far())
+            self.slow_seconds.max(self.recent.so_far() / SAME)
         } else {
             2.0 * self.recent.so_far()
         };
