@@ -13,6 +13,8 @@ use super::task_time::TaskTime;
 /// Task times or sizes within this factor are the same, and task times past `SHARP` have changed.
 const SAME: f64 = 1.5;
 const SHARP: f64 = 3.0;
+/// A collapse costs a fifth of the throughput when home has grown by this factor.
+const GROWN: f64 = 1.2;
 /// The usual task time rests on this many times as many tasks as the recent one.
 const MEMORY: f64 = 8.0;
 /// No judgement rests on fewer tasks.
@@ -136,7 +138,8 @@ impl Fallback {
         self.recent
             .add(interval.running, interval.seconds, interval.succeeded());
         self.round_seconds += interval.seconds;
-        let has_grown = home.max(seen.running) as f64 > SAME * self.size as f64;
+        let has_grown =
+            home as f64 > GROWN * self.size as f64 || seen.running as f64 > SAME * self.size as f64;
         let fits = seen.waiting == 0 && interval.refused == 0 && seen.running <= self.size;
         let all_fail = interval.failed > 0 && self.recent.tasks() == 0.0;
         match self.state {
@@ -233,7 +236,7 @@ impl Fallback {
         // Tasks that are this much faster make up for the threads, or show a collapse.
         let relief = (0.85 * home as f64 / size as f64).clamp(1.7, SHARP);
         let patience = (6.0 * self.usual_seconds).max(ROUND_SECONDS);
-        if self.recent.so_far() * relief < self.slow_seconds {
+        if self.recent.tasks() > 0.0 && self.recent.so_far() * relief < self.slow_seconds {
             // The first task that ends on each thread is from before the check.
             if self.has_tasks(size.saturating_mul(2)) {
                 self.size = size;

@@ -271,16 +271,15 @@ impl Search {
     fn back_off(&mut self, slow_start: &SlowStart, size: usize) {
         self.home = size;
         self.slow_start = slow_start.repeat_from(size);
-        if self.slow_start.is_none() {
-            self.threshold = size;
+        if self.slow_start.is_some() {
+            return;
+        }
+        (self.threshold, self.stride) = (size, LONGEST_STRIDE / 2.0);
+        self.known_task_seconds = Some(slow_start.fast_seconds());
+        self.price.note(slow_start.fast_seconds(), SlowStart::ERROR);
+        if slow_start.is_unproven(size) {
             self.price.raise();
-            self.known_task_seconds = Some(slow_start.fast_seconds());
-            self.stride = if slow_start.is_unproven(size) {
-                -LONGEST_STRIDE
-            } else {
-                LONGEST_STRIDE / 2.0
-            };
-            self.price.note(slow_start.fast_seconds(), SlowStart::ERROR);
+            self.stride = -LONGEST_STRIDE;
         }
     }
 

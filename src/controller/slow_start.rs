@@ -31,7 +31,7 @@ pub(super) struct SlowStart {
 
 impl SlowStart {
     /// The relative error of [`Self::fast_seconds`], about.
-    pub(super) const ERROR: f64 = 0.2;
+    pub(super) const ERROR: f64 = 0.3;
 
     pub(super) fn new(size: usize) -> Self {
         Self {
