@@ -61,6 +61,7 @@ mod api;
 mod batch;
 mod controller;
 mod engine;
+mod group_limits;
 #[cfg(feature = "timing")]
 mod histogram;
 mod integrations;
@@ -89,6 +90,7 @@ pub use api::{
 };
 pub use batch::{BatchError, Map, StreamSender, TaskSet, TaskStream, TryMap};
 pub use engine::{RefusedTask, RunningTask, TaskInfo};
+pub use group_limits::GroupLimits;
 #[cfg(feature = "timing")]
 pub use histogram::Histogram;
 #[cfg(feature = "inspect")]
@@ -113,5 +115,5 @@ pub use state::State;
 pub use stats::{DroppedBy, GroupStats, RejectedBy, Stats};
 pub use task::{
     Canceller, InterruptGuard, Interrupted, Job, Panic, TaskError, TaskHandle, TaskRun,
-    is_interrupted, on_interrupt, on_interrupt_blocking, sleep,
+    is_interrupted, on_interrupt, on_interrupt_blocking, sleep, time_left,
 };

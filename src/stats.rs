@@ -3,6 +3,7 @@
 // Nothing is ordered by a counter, so these are plain relaxed atomics, and loom need not see them.
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::group_limits::GroupLimits;
 use crate::key::Key;
 use crate::reason::RejectReason;
 
@@ -75,8 +76,10 @@ pub struct GroupStats {
     pub name: Key,
     /// Its tasks that are running.
     pub running: usize,
-    /// Its tasks that wait for a worker, for their key, or for their next attempt.
+    /// Its tasks that wait for a worker, for their key, for its limits or for their next attempt.
     pub queued: usize,
+    /// What [`set_group`](crate::Executor::set_group) has given it.
+    pub limits: GroupLimits,
 }
 
 /// Rejections, by [reason](crate::RejectReason).

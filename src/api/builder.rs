@@ -221,11 +221,12 @@ impl Builder {
         self
     }
 
-    /// Whether a worker that [joins](crate::TaskHandle::join) a task still queued in this pool runs
-    /// it. Default: true.
+    /// Whether a task that [joins](crate::TaskHandle::join) a queued task of this pool runs it, when no
+    /// worker is free and none can start. Default: true.
     ///
-    /// Turn it off if a task holds per-thread state, such as a borrowed connection, across a join.
-    /// Such a join can then deadlock a full pool. Batches and scopes still run their own tasks.
+    /// Turn it off if a task holds per-thread state, such as a borrowed connection, across a join. If
+    /// every worker then waits, one join gives [`WouldDeadlock`](crate::TaskError::WouldDeadlock).
+    /// Batches and scopes still run their own tasks.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::fixed(4).run_on_join(false).build()?;

@@ -23,31 +23,66 @@ const AFTER_DRAIN: Duration = Duration::from_millis(250);
 pub struct ShutdownReport {
     /// Whether the pool terminated and its threads were joined.
     pub terminated: bool,
-    /// The tasks that had not started when the grace period ended, in run order.
+    /// The tasks that had not started when the grace period ended, in run order, and then the timers
+    /// that were due after it. Their handles give [`Stopped`](crate::TaskError::Stopped) at once, and
+    /// you can still run or save the jobs.
     pub unstarted: Vec<Job>,
+    /// How many retrying tasks had attempts left, and ended with their last error.
+    pub retries_given_up: usize,
     /// How many tasks were running then, and were interrupted.
     pub interrupted: usize,
     /// How many of those had still not ended when the call returned.
     pub stuck: usize,
     /// Which they were, if the pool times its tasks or reports slow ones.
     pub stuck_tasks: Vec<RunningTask>,
+    /// Whether the stop dropped tasks that cannot be handed back, such as a scope's.
+    has_dropped_tasks: bool,
+}
+
+impl ShutdownReport {
+    /// Whether the pool has ended with all its work done: nothing was handed back, given up, dropped
+    /// or interrupted.
+    pub fn is_complete(&self) -> bool {
+        self.terminated
+            && self.unstarted.is_empty()
+            && self.retries_given_up + self.interrupted == 0
+            && !self.has_dropped_tasks
+    }
 }
 
 pub(super) fn shutdown_gracefully(shared: &Shared, grace: Duration) -> ShutdownReport {
     engine::shutdown(shared);
-    match shared.waits_for_caller() {
-        true => ShutdownReport::default(),
-        false => stop_after(shared, grace, AFTER_INTERRUPT),
+    if shared.waits_for_caller() {
+        return ShutdownReport::default();
     }
+    stop_after(shared, grace, AFTER_INTERRUPT, Vec::new())
+}
+
+/// Gives the timers that the drain does not wait for.
+fn begin_drain(shared: &Shared, grace: Duration) -> Vec<Job> {
+    let late = engine::begin_drain(shared, grace);
+    late.iter().for_each(Job::leave_undone);
+    late
 }
 
 /// For a pool that is shut down.
-fn stop_after(shared: &Shared, grace: Duration, after_interrupt: Duration) -> ShutdownReport {
+fn stop_after(
+    shared: &Shared,
+    grace: Duration,
+    after_interrupt: Duration,
+    late_timers: Vec<Job>,
+) -> ShutdownReport {
     let mut report = ShutdownReport::default();
     report.terminated = engine::await_termination(shared, grace) || {
+        let stopped = || engine::stats(shared).dropped_by.stopped;
+        let stopped_before = stopped();
         (report.unstarted, report.interrupted) = engine::shutdown_now(shared);
+        report.has_dropped_tasks = stopped() > stopped_before;
+        report.unstarted.iter().for_each(Job::leave_undone);
         engine::await_termination(shared, after_interrupt)
     };
+    report.unstarted.extend(late_timers);
+    report.retries_given_up = engine::retries_given_up(shared);
     if !report.terminated {
         report.stuck = engine::stats(shared).active;
         report.stuck_tasks = shared
@@ -64,8 +99,7 @@ pub(super) fn drain_blocking(shared: &Arc<Shared>, grace: Duration) -> ShutdownR
         drop(drain(shared, grace));
         return ShutdownReport::default();
     }
-    engine::begin_drain(shared);
-    stop_after(shared, grace, AFTER_DRAIN)
+    stop_after(shared, grace, AFTER_DRAIN, begin_drain(shared, grace))
 }
 
 /// The waiting is done by a thread of its own, since no runtime is known to keep the time.
@@ -73,13 +107,13 @@ pub(super) fn drain(
     shared: &Arc<Shared>,
     grace: Duration,
 ) -> impl Future<Output = ShutdownReport> + Send + Unpin + use<> {
-    engine::begin_drain(shared);
+    let late_timers = begin_drain(shared, grace);
     let (pool, can_wait) = (
         Arc::clone(shared),
         !shared.waits_for_caller() && !shared.is_own_task(),
     );
     let (task, mut report) = Job::apart(
-        move || stop_after(&pool, grace, AFTER_DRAIN),
+        move || stop_after(&pool, grace, AFTER_DRAIN, late_timers),
         shared.pool_ref(),
     );
     let task = Arc::new(Mutex::new(Some(task)));
@@ -89,11 +123,11 @@ pub(super) fn drain(
         // With no thread to be had, blocking is better than a drain that never ends.
         can_wait.then(&run);
     }
-    poll_fn(move |cx| match can_wait {
-        true => Pin::new(&mut report)
-            .poll(cx)
-            .map(Result::unwrap_or_default),
-        false => Poll::Ready(ShutdownReport::default()),
+    poll_fn(move |cx| {
+        if !can_wait {
+            return Poll::Ready(ShutdownReport::default());
+        }
+        (Pin::new(&mut report).poll(cx)).map(Result::unwrap_or_default)
     })
 }
 

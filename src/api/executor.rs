@@ -13,7 +13,7 @@ use super::task_builder::TaskBuilder;
 use crate::engine::{self, Shared, WhenFull};
 use crate::settings::Settings;
 use crate::state::State;
-use crate::stats::{GroupStats, Stats};
+use crate::stats::Stats;
 use crate::task::{Kind, Meta, TaskHandle};
 
 /// Every way to submit to a pool and to look at it. A [`ThreadPool`](crate::ThreadPool) derefs to
@@ -174,19 +174,6 @@ impl Executor {
     /// ```
     pub fn stats(&self) -> Stats {
         engine::stats(&self.shared)
-    }
-
-    /// The numbers of each named [group](TaskBuilder::group) that has tasks, in order of name.
-    ///
-    /// ```
-    /// let pool = corepool::ThreadPool::single().build()?;
-    /// pool.pause();
-    /// pool.task().group("acme").execute(|| ())?;
-    /// assert_eq!((pool.groups()[0].name.to_string(), pool.groups()[0].queued), ("acme".into(), 1));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn groups(&self) -> Vec<GroupStats> {
-        engine::groups(&self.shared)
     }
 
     /// Why the system or the thread factory last refused a thread, if either ever has.

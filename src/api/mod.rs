@@ -4,6 +4,7 @@ mod builder;
 mod destination;
 mod ending;
 mod executor;
+mod groups;
 mod idle;
 mod io_errors;
 mod permit;

@@ -32,9 +32,9 @@ impl ThreadPool {
 
     /// [`fixed(1)`](Self::fixed): tasks run one at a time, in order.
     ///
-    /// There is one exception. A task that [joins](crate::TaskHandle::join) a later one runs it there
-    /// and then: ahead of its turn, in the middle of the joiner, and with the same thread-locals.
-    /// [`run_on_join(false)`](Builder::run_on_join) makes such a join wait forever instead.
+    /// A task that [joins](crate::TaskHandle::join) a later one runs it there and then, with the same
+    /// thread-locals. It first runs what it has itself submitted before that one, but not the tasks of
+    /// others. With [`run_on_join(false)`](Builder::run_on_join), such a join gives an error instead.
     ///
     /// ```
     /// let log_writer = corepool::ThreadPool::single().build()?;

@@ -7,7 +7,7 @@ use super::submit::submit_body;
 use super::task_builder::TaskBuilder;
 use crate::engine::{self, WhenFull};
 use crate::sync::Clock;
-use crate::task::{Body, Kind, Step, TaskHandle};
+use crate::task::{Body, Kind, Step, TaskHandle, has_overrun, note_last_attempt};
 
 struct Retrying<F, I, E> {
     attempt: Box<F>,
@@ -27,21 +27,24 @@ where
 
     fn step(mut self) -> Step<Self> {
         self.last_error = None;
+        if self.delays.size_hint().1 == Some(0) {
+            note_last_attempt();
+        }
         let result = (self.attempt)();
-        match (
-            result.is_err().then(|| self.delays.next()).flatten(),
-            result,
-        ) {
-            (Some(delay), Err(error)) => {
-                self.last_error = Some(error);
-                let due = self.clock.after(delay);
-                Step::Again(self, due, None)
-            }
-            (_, result) => {
-                // The captures go first: if their destructors panic, `result` is not leaked.
-                drop(self);
-                Step::Done(Ok(result))
-            }
+        // An attempt that was interrupted may have done only part of its work, whatever it returns.
+        let has_timed_out = has_overrun();
+        let has_failed = result.is_err() || has_timed_out;
+        if let Some(delay) = has_failed.then(|| self.delays.next()).flatten() {
+            self.last_error = result.err();
+            let due = self.clock.after(delay);
+            return Step::Again(self, due, None);
+        }
+        // The captures go first: if their destructors panic, `result` is not leaked.
+        drop(self);
+        if has_timed_out {
+            Step::TimedOut
+        } else {
+            Step::Done(Ok(result))
         }
     }
 
@@ -57,11 +60,16 @@ impl TaskBuilder<'_> {
     /// gives the first `Ok`, or the last `Err`.
     ///
     /// Between attempts the task keeps its room and its [key](Self::key), but no worker. So a retry
-    /// never waits for room, and no later task of its key passes it. A deadline covers the wait for
-    /// the first attempt, and [`max_run_time`](Self::max_run_time) each attempt.
+    /// never waits for room, and no later task of its key passes it.
     ///
-    /// A panic, a cancel or a time-out ends the task. A shutdown or a drain lets it finish. A stop or
-    /// the pool's drop ends the retries, and the handle gives the last `Err`.
+    /// A [`timeout`](Self::timeout) covers all the attempts, and [`max_run_time`](Self::max_run_time)
+    /// each one. An attempt that passes `max_run_time` has failed, whatever it returns, and is retried
+    /// once it has returned. If it is the last, the handle gives
+    /// [`TimedOut`](crate::TaskError::TimedOut).
+    ///
+    /// A panic or a cancel ends the task. A shutdown and the pool's drop let it finish. A stop ends the
+    /// retries, and so does a drain if the next is due after its grace. The handle then gives the last
+    /// `Err`.
     ///
     /// # Errors
     ///

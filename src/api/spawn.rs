@@ -9,7 +9,7 @@ use crate::task::{Kind, Meta, TaskHandle};
 
 #[inline]
 #[track_caller]
-fn spawn<F, T>(shared: &Shared, task: F, meta: &Meta, when_full: WhenFull<'_>) -> TaskHandle<T>
+fn spawn<F, T>(shared: &Shared, task: F, meta: &Meta, when_full: WhenFull) -> TaskHandle<T>
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,

@@ -16,7 +16,7 @@ pub(super) fn execute<F>(
     shared: &Shared,
     task: F,
     meta: &Meta,
-    when_full: WhenFull<'_>,
+    when_full: WhenFull,
 ) -> Result<(), Rejected<F>>
 where
     F: FnOnce() + Send + 'static,
@@ -34,7 +34,7 @@ fn execute_small<F>(
     shared: &Shared,
     task: F,
     meta: &Meta,
-    when_full: WhenFull<'_>,
+    when_full: WhenFull,
 ) -> Result<(), Rejected<F>>
 where
     F: FnOnce() + Send + 'static,
@@ -58,7 +58,7 @@ fn execute_bare<F: Call>(
     shared: &Shared,
     task: F,
     priority: i32,
-    when_full: WhenFull<'_>,
+    when_full: WhenFull,
 ) -> Result<(), Rejected<F>> {
     if const { InlineFn::fits::<F>() } {
         engine::admit(shared, Bare(task, priority), when_full)
@@ -75,7 +75,7 @@ fn execute_located<F: Call>(
     shared: &Shared,
     task: Located<F>,
     priority: i32,
-    when_full: WhenFull<'_>,
+    when_full: WhenFull,
 ) -> Result<(), Rejected<F>> {
     execute_bare(shared, task, priority, when_full).map_err(|rejected| rejected.map(|task| task.0))
 }
@@ -87,7 +87,7 @@ fn execute_with_more<F>(
     shared: &Shared,
     task: F,
     meta: &Meta,
-    when_full: WhenFull<'_>,
+    when_full: WhenFull,
 ) -> Result<(), Rejected<F>>
 where
     F: FnOnce() + Send + 'static,

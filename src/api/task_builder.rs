@@ -52,6 +52,10 @@ impl<'a> TaskBuilder<'a> {
     fn fix_deadline(&mut self) {
         self.meta.deadline = self.meta.deadline.min(self.waits_until);
         self.meta.max_queue_wait = None;
+        if let Some(limit) = self.meta.timeout.take() {
+            let end = self.destination.shared.clock().after(limit);
+            self.meta.finish_by = self.meta.finish_by.min(end);
+        }
     }
 
     /// For a timer, or the tasks of a batch or a scope.
@@ -95,6 +99,54 @@ impl<'a> TaskBuilder<'a> {
     /// ```
     pub fn label(mut self, label: impl Into<Cow<'static, str>>) -> Self {
         self.meta.label = Some(label.into());
+        self
+    }
+
+    /// Gives the task one time budget, which covers its wait for room, the queue, every attempt and
+    /// the pauses between them. This is the limit to use for a request.
+    ///
+    /// When the time is up, the handle gives [`Expired`](crate::TaskError::Expired) if the task never
+    /// started. If it is running, it is [interrupted](crate::is_interrupted), and the handle gives
+    /// [`TimedOut`](crate::TaskError::TimedOut). A retry that cannot start in time ends with its last
+    /// `Err`. The task can ask for its [`time_left`](crate::time_left).
+    ///
+    /// Under overload, workers spend their time on tasks that can still finish. Once the next task has
+    /// waited a quarter of its budget, the newest one with a budget takes its turn. That keeps to the
+    /// order of keys and priorities, and to the groups' shares.
+    ///
+    /// The budget counts from the submission. For a timer it counts from when each run is due.
+    ///
+    /// ```
+    /// use corepool::{TaskError, ThreadPool};
+    /// use std::time::Duration;
+    ///
+    /// let pool = ThreadPool::single().build()?;
+    /// let endless = || corepool::sleep(Duration::MAX);
+    /// let handle = pool.task().timeout(Duration::from_millis(5)).submit(endless)?;
+    /// assert!(matches!(handle.join(), Err(TaskError::TimedOut | TaskError::Expired)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.meta.timeout = self.meta.timeout.into_iter().chain([limit]).min();
+        self
+    }
+
+    /// As [`timeout`](Self::timeout), with a budget that ends at this moment. Use it to give several
+    /// tasks one budget.
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let pool = corepool::ThreadPool::fixed(2).build()?;
+    /// let end = Instant::now() + Duration::from_secs(60);
+    /// let user = pool.task().finish_by(end).submit(|| "ann")?.join()?;
+    /// let orders = pool.task().finish_by(end).submit(move || user.len())?.join()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn finish_by(mut self, end: Instant) -> Self {
+        self.meta.finish_by = self.meta.finish_by.min(Tick::at(end));
         self
     }
 
@@ -187,7 +239,8 @@ impl<'a> TaskBuilder<'a> {
         self
     }
 
-    /// Groups get equal shares of the workers' time, and none can fill the queue: a group takes a
+    /// Groups get equal shares of the workers' time, unless they have their own
+    /// [limits](crate::Executor::set_group). None can fill the queue: a group takes a
     /// place only while it holds fewer than are free. The tasks with no group are one group, which
     /// may fill it.
     ///
@@ -206,7 +259,7 @@ impl<'a> TaskBuilder<'a> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// If the pool refuses the task. The error holds the closure.
     #[inline]
     #[track_caller]
     pub fn execute<F: FnOnce() + Send + 'static>(mut self, task: F) -> Result<(), Rejected<F>> {
@@ -219,7 +272,7 @@ impl<'a> TaskBuilder<'a> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// If the pool refuses the task. The error holds the closure.
     #[inline]
     #[track_caller]
     pub fn submit<F, T>(mut self, task: F) -> Result<TaskHandle<T>, Rejected<F>>

@@ -17,8 +17,9 @@ use crate::task::Job;
 /// There is one for each pool, so it is not `Clone`: `pool.clone()` gives an [`Executor`], as
 /// [`executor`](Self::executor) does.
 ///
-/// Dropping it shuts the pool down, cancels the timers that are not yet due, runs what is queued,
-/// and joins every thread. On one of the pool's own threads, the drop does not wait.
+/// Dropping it is a [drain](Self::drain_blocking) with no time limit: the pool finishes the work that
+/// it has accepted, and joins every thread. Series end, and timers that are not yet due are cancelled.
+/// On one of the pool's own threads, the drop does not wait.
 /// [`Builder::on_drop`](crate::Builder::on_drop) chooses another way.
 ///
 /// ```
@@ -241,7 +242,9 @@ impl ThreadPool {
         engine::shutdown_now(&self.shared).0
     }
 
-    /// Shuts down, lets the pool drain for `grace`, then stops it and reports what was left.
+    /// The JDK's idiom: [`shutdown`](Self::shutdown), [`await_termination`](Self::await_termination)
+    /// for `grace`, and then [`shutdown_now`](Self::shutdown_now). It is for code that is ported from
+    /// Java. Prefer [`drain_blocking`](Self::drain_blocking), under which accepted tasks may submit.
     ///
     /// Interrupted tasks get one more second to end. If the pool has not terminated by then,
     /// dropping it no longer waits. On one of the pool's own threads, which cannot wait for it, this
@@ -265,11 +268,13 @@ impl ThreadPool {
     /// Finishes the work that the pool has, for up to `grace`, and then stops it. This is the way to
     /// end a service's pool.
     ///
-    /// Outsiders are refused at once, and their permits and waits are void. The pool's own tasks may
-    /// still submit, run batches and retry. Series end, and timers that are not yet due are cancelled.
-    /// When the pool is idle it terminates. If `grace` runs out first, it
-    /// [stops](Self::shutdown_now), and interrupted tasks get 250 ms more. The pool's drop does not
-    /// wait for a task that is still stuck then.
+    /// Outsiders are refused at once, and their permits and their waits for room are void. The pool's
+    /// own tasks may still submit, run batches and retry, and tasks that were spawned still run. Series
+    /// end. Timers and attempts run if they are due within `grace`, and are not waited for otherwise.
+    ///
+    /// When the pool is idle it terminates. If `grace` runs out first, it [stops](Self::shutdown_now),
+    /// and interrupted tasks get 250 ms more. The pool's drop does not wait for a task that is still
+    /// stuck then. [`ShutdownReport::is_complete`] says whether all was done.
     ///
     /// One of the pool's own tasks cannot wait for this. There the drain goes on in the background,
     /// and the report is empty.
@@ -280,7 +285,7 @@ impl ThreadPool {
     /// let pool = corepool::ThreadPool::single().build()?;
     /// let executor = pool.executor();
     /// let parent = pool.submit(move || executor.map(1..=3, |n| n).sum::<Result<u32, _>>())?;
-    /// assert!(pool.drain_blocking(Duration::from_secs(30)).terminated);
+    /// assert!(pool.drain_blocking(Duration::from_secs(30)).is_complete());
     /// assert_eq!(parent.join()??, 6);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```

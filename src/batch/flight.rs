@@ -8,8 +8,11 @@ use std::time::Duration;
 
 use super::member::Member;
 use crate::api::RunError;
-use crate::sync::{Clock, Mutex, Sleeper, Tick, os};
-use crate::task::{Canceller, Help, Phase, is_any_worker};
+use crate::sync::{Clock, Mutex, Tick, os};
+use crate::task::{
+    Awaited, Goal, Interrupts, OtherEnd, Phase, PoolRef, TaskHandle, Until, Way, is_in_any_pool,
+    wait,
+};
 
 /// How long a worker that wants the first result gives a running task to bring it, before it takes
 /// on another that may be much slower.
@@ -52,18 +55,13 @@ struct Slot<'scope, T> {
 /// A task's tag, and its result.
 pub(super) type Landed<T> = (usize, Result<T, RunError>);
 
-/// What a caller adds to a wait.
-pub(super) trait Watchman {
-    /// Says whether to stop waiting, and arranges for the waker to be woken when that changes.
-    fn gives_up(&mut self, _waker: &Waker) -> bool {
-        false
-    }
-
-    /// This thread may be about to run the task.
-    fn will_help(&mut self, _task: &Canceller) {}
+/// Which results the caller of a wait needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Needs {
+    All,
+    /// It may need only the first, so it is in no hurry to run a task that may be slow.
+    First,
 }
-
-impl Watchman for () {}
 
 /// Cancels what is left when it is dropped.
 pub(super) struct Flight<'scope, T> {
@@ -158,6 +156,13 @@ impl<'scope, T> Flight<'scope, T> {
         Some(landed)
     }
 
+    /// Clears the tasks that have landed from the front of the order, where searches begin.
+    fn forget_landed(&mut self) {
+        while (self.order.front()).is_some_and(|(slot, turn)| self.slots[*slot].turn != *turn) {
+            self.order.pop_front();
+        }
+    }
+
     fn members(&self) -> impl DoubleEndedIterator<Item = &Member<'scope, T>> + Clone {
         let current = self
             .order
@@ -166,84 +171,23 @@ impl<'scope, T> Flight<'scope, T> {
         current.filter_map(|(slot, _)| self.slots[*slot].member.as_ref())
     }
 
-    /// The task that a worker which waits for this batch should run, or else count as waiting for.
-    fn awaited(&mut self) -> Option<Canceller> {
-        // Those that have landed are cleared from the front, where the search begins.
-        let mut index = 0;
-        while let Some(&(slot, turn)) = self.order.get(index).filter(|_| is_any_worker()) {
-            match &self.slots[slot].member {
-                Some(member) if self.slots[slot].turn == turn => {
-                    match member.handle().header().phase().is_waiting() {
-                        true if member.handle().pool().is_worker() => {
-                            return Some(member.handle().canceller());
-                        }
-                        _ => index += 1,
-                    }
-                }
-                _ => _ = self.order.remove(index),
-            }
-        }
-        let mut handles = self.members().take(index).map(Member::handle);
-        let timer = handles
-            .clone()
-            .find(|task| task.header().may_come_due() && task.pool().is_worker());
-        let oldest = || {
-            handles
-                .clone()
-                .next()
-                .filter(|_| handles.all(|task| task.pool().is_worker()))
-        };
-        timer.or_else(oldest).map(|task| task.canceller())
-    }
-
     /// Blocks for the next task to finish. `None` if there are no tasks, the deadline has passed, or
-    /// the watchman gives up. With `help`, a worker may run the batch's tasks meanwhile.
+    /// an interrupt has ended the wait.
     pub(super) fn wait(
         &mut self,
-        help: Option<Help>,
+        needs: Needs,
         deadline: Tick,
-        watchman: &mut dyn Watchman,
+        interrupts: Interrupts,
     ) -> Option<Landed<T>> {
-        let (clock, mut patience) = (Clock::System, None);
-        loop {
-            let sleeper = Sleeper::new();
-            match self.poll(sleeper.waker()) {
-                Poll::Ready(landed) => return landed,
-                _ if watchman.gives_up(sleeper.waker()) || clock.has_reached(deadline) => {
-                    return None;
-                }
-                Poll::Pending => {}
-            }
-            let Some((mut help, awaited)) = help.and_then(|help| Some((help, self.awaited()?)))
-            else {
-                sleeper.sleep(&clock, deadline);
-                continue;
-            };
-            let mut until = deadline;
-            let has_started =
-                |oldest: &Member<'_, T>| oldest.handle().header().phase() >= Phase::Running;
-            if help == Help::WhenBusy
-                && awaited.task.phase().is_waiting()
-                && self.members().next().is_some_and(has_started)
-            {
-                let end = *patience.get_or_insert_with(|| clock.after(PATIENCE));
-                if !clock.has_reached(end) {
-                    (help, until) = (Help::LastResort, until.min(end));
-                }
-            }
-            watchman.will_help(&awaited);
-            if let Some(pool) = awaited.pool.get().filter(|_| !awaited.help(help)) {
-                pool.block(&awaited.task, help, sleeper.signal(), &mut || {
-                    // Another timer may have come due before the pool knew of this wait.
-                    if self
-                        .awaited()
-                        .is_some_and(|again| again.task.is(&awaited.task))
-                    {
-                        sleeper.sleep(&clock, until);
-                    }
-                });
-            }
-        }
+        let mut goal = Landing {
+            flight: self,
+            needs,
+            patience: None,
+            waker: Waker::noop().clone(),
+            landed: None,
+        };
+        wait(&mut goal, deadline, interrupts);
+        goal.landed
     }
 
     /// Newest first, so that a worker freed by an interrupt finds nothing of this batch to start.
@@ -251,6 +195,91 @@ impl<'scope, T> Flight<'scope, T> {
         self.members()
             .rev()
             .for_each(|member| _ = member.handle().cancel());
+    }
+}
+
+/// A wait for the next task of a flight.
+struct Landing<'a, 'scope, T> {
+    flight: &'a mut Flight<'scope, T>,
+    needs: Needs,
+    /// When the wait stops hoping for a task that runs elsewhere.
+    patience: Option<Tick>,
+    waker: Waker,
+    landed: Option<Landed<T>>,
+}
+
+impl<T> Landing<'_, '_, T> {
+    fn handles(&self) -> impl Iterator<Item = &TaskHandle<T>> {
+        self.flight.members().map(Member::handle)
+    }
+
+    /// The tasks of this thread's own pool, up to the `most`th that waits.
+    fn own_tasks(&self, mut most: usize) -> Awaited {
+        let (own, mut other_end, mut tasks) = (self.pool(), OtherEnd::None, Vec::new());
+        for handle in self.handles() {
+            if !own.is_some_and(|own| own.is(handle.pool())) {
+                other_end = OtherEnd::OtherPool;
+                continue;
+            }
+            tasks.push(handle.task());
+            most -= usize::from(handle.header().phase().is_waiting());
+            if most == 0 {
+                break;
+            }
+        }
+        Awaited {
+            tasks,
+            until: Until::Settled,
+            way: Way::Batch,
+            other_end,
+        }
+    }
+}
+
+impl<T> Goal for Landing<'_, '_, T> {
+    fn pool(&self) -> Option<&PoolRef> {
+        let pools = || self.handles().map(TaskHandle::pool);
+        let own = is_in_any_pool().then(|| pools().find(|pool| pool.is_own_task()));
+        own.flatten().or_else(|| pools().next())
+    }
+
+    fn is_reached(&mut self) -> bool {
+        if self.landed.is_none() {
+            let Poll::Ready(landed) = self.flight.poll(&self.waker) else {
+                self.flight.forget_landed();
+                return false;
+            };
+            self.landed = landed;
+        }
+        true
+    }
+
+    fn next_to_run(&mut self) -> Option<Awaited> {
+        let has_started = |oldest: &TaskHandle<T>| oldest.header().phase() >= Phase::Running;
+        let hopes = self.handles().next().is_some_and(has_started);
+        (!hopes || self.patient_until() == Tick::NEVER).then(|| self.own_tasks(1))
+    }
+
+    fn watch(&mut self, waker: &Waker) {
+        self.waker.clone_from(waker);
+    }
+
+    fn awaited(&mut self, _: &Waker) -> Awaited {
+        // Each costs the pool some work, and a batch whose first so many are stuck is stuck.
+        const MOST_WAITING: usize = 32;
+        self.own_tasks(MOST_WAITING)
+    }
+
+    fn patient_until(&mut self) -> Tick {
+        if self.needs == Needs::All || self.flight.len() < 2 {
+            return Tick::NEVER;
+        }
+        let end = *(self.patience).get_or_insert_with(|| Clock::System.after(PATIENCE));
+        if Clock::System.has_reached(end) {
+            Tick::NEVER
+        } else {
+            end
+        }
     }
 }
 

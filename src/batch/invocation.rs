@@ -1,19 +1,18 @@
 //! One call of `invoke_all` or `invoke_any`.
 
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
 use super::error::BatchError;
-use super::flight::{Flight, Landed, Watchman};
+use super::flight::{Flight, Landed, Needs};
 use super::member::Member;
 use super::race::Race;
 use crate::api::{Destination, RunError, TaskBuilder, new_task};
 use crate::engine::{self, Shared, Submitted, WhenFull};
-use crate::sync::{Clock, Mutex, Tick};
+use crate::sync::{Clock, Tick};
 use crate::task::{
-    Canceller, Help, InterruptGuard, Kind, Meta, Phase, TaskError, contain, is_interrupted,
-    on_interrupt,
+    Canceller, Interrupts, Kind, Meta, Phase, TaskError, cancel_on_interrupt, contain,
+    is_interrupted,
 };
 
 /// A value of the user's that a call may end without giving back. Its drop is contained.
@@ -35,39 +34,6 @@ impl<T> Drop for Kept<'_, T> {
     }
 }
 
-/// Passes an interrupt of the calling task on: to its sleep, and to a task that it runs itself.
-struct Relay {
-    targets: Arc<Mutex<(Option<Waker>, Option<Canceller>)>>,
-    _guard: InterruptGuard,
-}
-
-impl Relay {
-    fn new() -> Self {
-        let targets = Arc::<Mutex<(Option<Waker>, Option<Canceller>)>>::default();
-        let own = Arc::clone(&targets);
-        let _guard = on_interrupt(move || {
-            let (waker, task) = std::mem::take(&mut *own.lock());
-            task.map(|task| task.cancel());
-            waker.into_iter().for_each(Waker::wake);
-        });
-        Self { targets, _guard }
-    }
-}
-
-impl Watchman for Relay {
-    fn gives_up(&mut self, waker: &Waker) -> bool {
-        self.targets.lock().0 = Some(waker.clone());
-        is_interrupted()
-    }
-
-    fn will_help(&mut self, task: &Canceller) {
-        self.targets.lock().1 = Some(task.clone());
-        if is_interrupted() {
-            task.cancel();
-        }
-    }
-}
-
 /// One call's tasks, and the limits on its waiting.
 struct Invocation<'a, T> {
     shared: &'a Shared,
@@ -76,8 +42,7 @@ struct Invocation<'a, T> {
     flight: Flight<'static, T>,
     submitted: usize,
     deadline: Tick,
-    help: Help,
-    relay: Relay,
+    needs: Needs,
     /// Whether a task was left unsubmitted.
     cut_short: bool,
 }
@@ -88,7 +53,7 @@ impl<'a, T: Send + 'static> Invocation<'a, T> {
         destination: Destination<'a>,
         meta: Meta,
         timeout: Duration,
-        help: Help,
+        needs: Needs,
     ) -> Self {
         Self {
             shared,
@@ -97,18 +62,17 @@ impl<'a, T: Send + 'static> Invocation<'a, T> {
             flight: Flight::new(),
             submitted: 0,
             deadline: Clock::System.after(timeout),
-            help,
-            relay: Relay::new(),
+            needs,
             cut_short: false,
         }
     }
 
     /// False once the time is up.
     fn goes_on(&self) -> Result<bool, RunError> {
-        match is_interrupted() {
-            true => Err(TaskError::Interrupted.into()),
-            false => Ok(!Clock::System.has_reached(self.deadline)),
+        if is_interrupted() {
+            return Err(TaskError::Interrupted.into());
         }
+        Ok(!Clock::System.has_reached(self.deadline))
     }
 
     /// `enter` sees the task before it can start. Cancelling it ends the wait for room.
@@ -120,11 +84,9 @@ impl<'a, T: Send + 'static> Invocation<'a, T> {
         let (task, handle) = new_task(self.shared, task, &self.meta, Submitted::Now);
         let canceller = handle.canceller();
         enter(&canceller);
-        if self.shared.is_worker() {
-            self.relay.will_help(&canceller);
-        }
-        let give_up = &mut |waker: &Waker| self.relay.gives_up(waker);
-        let wait = WhenFull::Wait(self.deadline, give_up);
+        // This ends a wait for room, and reaches the task if this thread comes to run it.
+        let _relay = cancel_on_interrupt(canceller.clone());
+        let wait = WhenFull::Wait(self.deadline);
         engine::send(self.shared, task, self.destination.when_full(wait))?;
         self.cut_short |= canceller.task.phase() == Phase::Cancelled;
         self.flight.push(Member::Owned(handle), self.submitted);
@@ -134,13 +96,7 @@ impl<'a, T: Send + 'static> Invocation<'a, T> {
 
     /// `None` when every task has landed, or the time is up.
     fn next(&mut self) -> Result<Option<Landed<T>>, RunError> {
-        // A task run here cannot be left at the deadline, so that is a last resort.
-        let help = if self.deadline == Tick::NEVER {
-            self.help
-        } else {
-            Help::LastResort
-        };
-        let landed = self.flight.wait(Some(help), self.deadline, &mut self.relay);
+        let landed = (self.flight).wait(self.needs, self.deadline, Interrupts::EndWait);
         let may_be_relayed = matches!(
             landed,
             Some((
@@ -163,7 +119,7 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// If the pool refuses a task, or the calling task is interrupted.
     #[track_caller]
     pub fn invoke_all<F, T>(
         self,
@@ -180,7 +136,7 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// If the pool refuses a task, or the calling task is interrupted.
     #[track_caller]
     pub fn invoke_all_timeout<F, T>(
         self,
@@ -193,7 +149,7 @@ impl TaskBuilder<'_> {
     {
         let (destination, meta) = self.into_template(Kind::Batch);
         let shared = destination.shared.clone();
-        let mut call = Invocation::new(&shared, destination, meta, timeout, Help::Always);
+        let mut call = Invocation::new(&shared, destination, meta, timeout, Needs::All);
         let keep = |result| Kept::new(&shared, result);
         let mut results = Vec::new();
         for task in tasks {
@@ -222,7 +178,7 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// If no task succeeds in time, the pool refuses one, or the calling task is interrupted.
     #[track_caller]
     pub fn invoke_any<F, T, E>(self, tasks: impl IntoIterator<Item = F>) -> Result<T, BatchError<E>>
     where
@@ -237,7 +193,7 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As that.
+    /// If no task succeeds in time, the pool refuses one, or the calling task is interrupted.
     #[track_caller]
     pub fn invoke_any_timeout<F, T, E>(
         self,
@@ -251,7 +207,7 @@ impl TaskBuilder<'_> {
     {
         let (destination, meta) = self.into_template(Kind::Batch);
         let shared = destination.shared.clone();
-        let mut call = Invocation::new(&shared, destination, meta, timeout, Help::WhenBusy);
+        let mut call = Invocation::new(&shared, destination, meta, timeout, Needs::First);
         let race = Arc::new(Race::new());
         for (number, task) in tasks.into_iter().enumerate() {
             let task = Kept::new(&shared, task);
@@ -281,9 +237,9 @@ impl TaskBuilder<'_> {
                 Err(failure) => last_failure = Kept::new(&shared, failure),
             }
         }
-        match call.cut_short && !call.goes_on()? {
-            true => Err(BatchError::TimedOut),
-            false => Err(last_failure.into_inner()),
+        if call.cut_short && !call.goes_on()? {
+            return Err(BatchError::TimedOut);
         }
+        Err(last_failure.into_inner())
     }
 }

@@ -6,7 +6,7 @@ use std::{fmt, mem};
 
 use super::chunk::{Mapped, Results, Tray, repeat};
 use super::first_failure::{FirstFailure, Order};
-use super::flight::Flight;
+use super::flight::{Flight, Needs};
 use super::function::{Function, barred};
 use super::intake::add_to_hint;
 use super::member::Member;
@@ -14,7 +14,7 @@ use super::sender::{Plan, Sender, Spawn};
 use super::sizer::Sample;
 use crate::api::RunError;
 use crate::sync::Tick;
-use crate::task::Help;
+use crate::task::Interrupts;
 
 /// Cancels what is left when it is dropped, the newest first.
 struct InOrder<'scope, T>(VecDeque<(Member<'scope, T>, usize)>);
@@ -216,7 +216,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
                 .map(|(task, count)| (count, task.join()))?,
             Order::OfFinishing => {
                 self.in_any_order
-                    .wait(Some(Help::WhenBusy), Tick::NEVER, &mut ())?
+                    .wait(Needs::First, Tick::NEVER, Interrupts::Ignored)?
             }
         };
         let results = mapped.map(|mapped| {

@@ -1,7 +1,6 @@
 //! The ways to begin a [`Map`].
 
 use std::panic::Location;
-use std::task::Waker;
 
 use super::chunk::Chunk;
 use super::function::Mapper;
@@ -55,8 +54,7 @@ impl TaskBuilder<'_> {
                 &meta,
                 Submitted::Now,
             );
-            let never = &mut |_: &Waker| false;
-            let when_full = destination.when_full(WhenFull::Wait(Tick::NEVER, never));
+            let when_full = destination.when_full(WhenFull::Wait(Tick::NEVER));
             // A refusal shows in the handle.
             _ = engine::send(&destination.shared, task, when_full);
             Member::Owned(handle)

@@ -2,7 +2,7 @@
 
 use crate::api::RunError;
 use crate::scope::ScopedHandle;
-use crate::task::{Help, TaskHandle};
+use crate::task::{Interrupts, TaskHandle, Way};
 
 pub(super) enum Member<'scope, T> {
     Owned(TaskHandle<T>),
@@ -21,8 +21,8 @@ impl<T> Member<'_, T> {
     #[inline]
     pub(super) fn join(self) -> Result<T, RunError> {
         match self {
-            Self::Owned(mut handle) => Ok(handle.join_as(Help::Always)?),
-            Self::Scoped(handle) => handle.join(),
+            Self::Owned(mut handle) => Ok(handle.join_as(Way::Batch, Interrupts::Ignored)?),
+            Self::Scoped(handle) => handle.join_as(Interrupts::Ignored),
         }
     }
 }

@@ -6,12 +6,12 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::flight::Flight;
+use super::flight::{Flight, Needs};
 use super::member::Member;
 use crate::api::{Destination, Executor, RunError, TaskBuilder, new_task};
 use crate::engine::{self, Submitted, WhenFull};
 use crate::sync::{Clock, Tick};
-use crate::task::{Help, Kind, Meta, TaskHandle};
+use crate::task::{Interrupts, Kind, Meta, TaskHandle};
 
 /// Tasks whose results come out in the order in which they finish, failures included. Dropping the
 /// set cancels the rest, and interrupts those that run.
@@ -147,7 +147,9 @@ impl<T> TaskSet<T> {
         }
     }
 
-    /// Blocks for the next result. `None` if the set is empty or the time is up. It runs no task.
+    /// Blocks for the next result. `None` if the set is empty or the time is up.
+    ///
+    /// Within a task of the pool, it runs a task of the set only if no other worker can go on.
     ///
     /// ```
     /// use std::time::Duration;
@@ -160,7 +162,11 @@ impl<T> TaskSet<T> {
     /// ```
     pub fn next_timeout(&mut self, timeout: Duration) -> Option<Result<T, RunError>> {
         let deadline = Clock::System.after(timeout);
-        Some(self.flight.wait(None, deadline, &mut ())?.1)
+        Some(
+            self.flight
+                .wait(Needs::First, deadline, Interrupts::Ignored)?
+                .1,
+        )
     }
 }
 
@@ -170,7 +176,7 @@ impl<T> Iterator for TaskSet<T> {
     fn next(&mut self) -> Option<Self::Item> {
         Some(
             self.flight
-                .wait(Some(Help::WhenBusy), Tick::NEVER, &mut ())?
+                .wait(Needs::First, Tick::NEVER, Interrupts::Ignored)?
                 .1,
         )
     }

@@ -116,7 +116,7 @@ impl Activities {
     }
 
     pub(super) fn find(&self, task: &Header, clock: &Clock) -> Option<RunningTask> {
-        let activity = Arc::clone(self.workers.lock().get(&task.runner()?)?);
+        let activity = Arc::clone(self.workers.lock().get(&task.runner()?.worker()?)?);
         self.look(&activity, clock, |known| {
             known.task.as_ref().is_some_and(|own| own.is(task))
         })
@@ -168,7 +168,7 @@ impl Activities {
             interrupted: self.stop.is_raised()
                 || task
                     .as_ref()
-                    .is_some_and(|task| task.phase().is_interrupted()),
+                    .is_some_and(|task| task.state().is_interrupted()),
         })
     }
 }

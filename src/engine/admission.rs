@@ -4,26 +4,27 @@ use super::lock::{Guard, Locked, lock, lock_raw, unlock_unchanged};
 use super::observer::Fate;
 use super::perform::perform_nested;
 use super::policy::{Refused, UNPLACED, apply_policy, ask_handler, discard};
-use super::room::{GiveUp, join_line, nesting, place, wait_for_room};
+use super::room::{join_line, place, wait_for_room};
 use super::shared::Shared;
+use super::submitted;
 use crate::ledger::{Request, Room, Sender, Starter};
 use crate::queue::Taken;
 use crate::reason::RejectReason;
 use crate::stats::DropCause;
-use crate::sync::Tick;
+use crate::sync::{Tick, stack};
 use crate::task::{Call, InlineFn, TaskRef, Work};
 
 /// What a task does if the pool is full.
-pub(crate) enum WhenFull<'a> {
+pub(crate) enum WhenFull {
     /// What the pool's policy says. The rejection handler sees any refusal.
     Policy,
     Refuse,
     /// It stands in line, and the call returns.
     Line,
-    /// The call blocks, and cancels the task at the time-out or if the caller gives up. A worker of
-    /// this pool runs the task itself instead: at once, or, if it has a time-out to keep, only when
-    /// the wait would deadlock. If it may not, it leaves the task in line.
-    Wait(Tick, GiveUp<'a>),
+    /// The call blocks, and cancels the task at the time-out. One of the pool's own tasks runs the
+    /// task itself instead: at once, or, if it has a time-out to keep, only when the wait would
+    /// deadlock. If it may not, it leaves the task in line.
+    Wait(Tick),
     /// It cannot be, since a permit holds room for the task.
     Reserved(Room),
 }
@@ -78,19 +79,19 @@ impl Offer for TaskRef {
 
 /// Gives a task to the pool.
 #[inline(always)]
-pub(crate) fn admit(
-    shared: &Shared,
-    task: impl Offer,
-    when_full: WhenFull<'_>,
-) -> Result<(), Refused> {
+pub(crate) fn admit(shared: &Shared, task: impl Offer, when_full: WhenFull) -> Result<(), Refused> {
+    if let Some(task) = task.cell().filter(|_| shared.keeps_order()) {
+        submitted::note(task);
+    }
     let mut ledger = lock_raw(shared);
     if !matches!(when_full, WhenFull::Reserved(_))
         && let Some((vacancy, stamp)) = ledger.admit_fast(task.cell(), task.priority())
     {
         vacancy.fill(task.into_request().work, stamp);
-        match ledger.needs_announcing() {
-            true => announce(shared, ledger),
-            false => unlock_unchanged(ledger),
+        if ledger.announce_work() {
+            unlock_unchanged(ledger);
+        } else {
+            announce(shared, ledger);
         }
         return Ok(());
     }
@@ -101,7 +102,7 @@ pub(crate) fn admit(
 pub(crate) fn send(
     shared: &Shared,
     task: TaskRef,
-    when_full: WhenFull<'_>,
+    when_full: WhenFull,
 ) -> Result<(), RejectReason> {
     admit(shared, task, when_full).map_err(|Refused { work, reason }| {
         work.refuse(reason, shared);
@@ -115,7 +116,7 @@ fn announce(shared: &Shared, ledger: Guard<'_>) {
 }
 
 #[inline(never)]
-fn decide(mut pool: Locked<'_>, mut task: Request, when_full: WhenFull<'_>) -> Result<(), Refused> {
+fn decide(mut pool: Locked<'_>, mut task: Request, when_full: WhenFull) -> Result<(), Refused> {
     task.stamp = pool.arrive(task.meta());
     let admitted = match when_full {
         WhenFull::Reserved(_) => Err(task),
@@ -129,7 +130,7 @@ fn decide(mut pool: Locked<'_>, mut task: Request, when_full: WhenFull<'_>) -> R
 }
 
 #[inline(never)]
-fn decide_slowly(pool: Locked<'_>, task: Request, when_full: WhenFull<'_>) -> Result<(), Refused> {
+fn decide_slowly(pool: Locked<'_>, task: Request, when_full: WhenFull) -> Result<(), Refused> {
     let shared = pool.shared();
     let has_handler = matches!(when_full, WhenFull::Policy);
     let task = &mut Some(task);
@@ -152,7 +153,7 @@ fn decide_slowly(pool: Locked<'_>, task: Request, when_full: WhenFull<'_>) -> Re
 fn find_place(
     mut pool: Locked<'_>,
     task: &mut Option<Request>,
-    when_full: WhenFull<'_>,
+    when_full: WhenFull,
 ) -> Result<(), RejectReason> {
     if let WhenFull::Reserved(room) = when_full {
         pool.give_back(room)?;
@@ -161,10 +162,11 @@ fn find_place(
     }
     match (place(&mut pool, task), when_full) {
         (Err(RejectReason::Full), WhenFull::Policy) => apply_policy(pool, task),
-        (Err(RejectReason::Full), WhenFull::Line) => join_line(&mut pool, task, None).map(drop),
-        (Err(reason), WhenFull::Wait(until, give_up)) => {
-            wait_or_run(pool, task, reason, until, give_up)
+        (Err(RejectReason::Full), WhenFull::Line) => {
+            join_line(&mut pool, task, None);
+            Ok(())
         }
+        (Err(reason), WhenFull::Wait(until)) => wait_or_run(pool, task, reason, until),
         (placed, _) => placed,
     }
 }
@@ -175,57 +177,53 @@ fn wait_or_run(
     task: &mut Option<Request>,
     reason: RejectReason,
     until: Tick,
-    give_up: GiveUp<'_>,
 ) -> Result<(), RejectReason> {
     let shared = pool.shared();
-    if let Some((task, starter)) = wait_or_start(pool, task, reason, until, give_up)? {
-        perform_nested(shared, task, starter);
+    if let Some(task) = wait_or_start(pool, task, reason, until)? {
+        perform_nested(shared, task, Starter::Joiner(shared.id.runner()));
     }
     Ok(())
 }
 
+/// This is apart from `wait_or_run`, whose frame stays on the stack while the task runs.
 #[inline(never)]
 fn wait_or_start(
     mut pool: Locked<'_>,
     task: &mut Option<Request>,
     mut reason: RejectReason,
     until: Tick,
-    give_up: GiveUp<'_>,
-) -> Result<Option<(Taken, Starter)>, RejectReason> {
+) -> Result<Option<Taken>, RejectReason> {
     let shared = pool.shared();
-    if reason == RejectReason::Full && !(shared.is_worker() && until == Tick::NEVER) {
+    if reason == RejectReason::Full && !(shared.is_own_task() && until == Tick::NEVER) {
         let deadline = pool.deadline(task.as_ref().expect(UNPLACED));
-        match wait_for_room(pool, task, until.min(deadline), give_up) {
+        reason = match wait_for_room(pool, task, until.min(deadline)) {
             Ok(()) => return Ok(None),
-            Err(RejectReason::Full) => {
-                let is_late = shared.clock.has_reached(deadline);
-                discard(
-                    shared,
-                    task,
-                    if is_late {
-                        DropCause::Expired
-                    } else {
-                        DropCause::Cancelled
-                    },
-                );
+            Err(RejectReason::Full) if shared.clock.has_reached(deadline) => {
+                discard(shared, task, DropCause::Expired);
                 return Ok(None);
             }
-            Err(refusal) => reason = refusal,
-        }
+            Err(RejectReason::Full) => {
+                discard(shared, task, DropCause::Cancelled);
+                return Ok(None);
+            }
+            Err(refusal) => refusal,
+        };
         pool = lock(shared);
+        pool.catch_up();
     }
-    let request = task.as_ref().expect(UNPLACED);
-    if !shared.is_worker() || reason == RejectReason::ShutDown {
+    if !shared.is_own_task() || reason == RejectReason::ShutDown {
         return Err(reason);
     }
-    let starter = Starter::Joiner(nesting(request.meta()));
-    match pool.may_start(request.work.header(), starter) {
-        Ok(()) => Ok(pool
-            .start(task.take().expect(UNPLACED), starter)
-            .map(|task| (task, starter))),
-        Err(_) if pool.admits(request.meta(), Sender::OwnTask) => {
-            join_line(&mut pool, task, None).map(|_| None)
-        }
-        Err(_) => Err(RejectReason::ShutDown),
+    let (request, starter) = (
+        task.as_ref().expect(UNPLACED),
+        Starter::Joiner(shared.id.runner()),
+    );
+    if pool.may_start(request.work.header(), starter) && stack::has_room() {
+        Ok(pool.start(task.take().expect(UNPLACED), starter))
+    } else if pool.admits(request.meta(), Sender::OwnTask) {
+        join_line(&mut pool, task, None);
+        Ok(None)
+    } else {
+        Err(RejectReason::ShutDown)
     }
 }

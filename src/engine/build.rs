@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use super::activity::Activities;
 use super::control::update_switches;
-use super::effects::carry_out;
 use super::lock::lock;
 use super::options::Options;
 use super::shared::Shared;
@@ -42,7 +41,6 @@ pub(crate) fn build(settings: Settings, options: Options) -> Arc<Shared> {
             main: Mutex::new(ledger).into(),
             after_fork: OnceLock::new(),
             side,
-            carry_out,
             arena: Arc::default(),
             switches: Switches::default(),
             outrun_edits: Arc::default(),

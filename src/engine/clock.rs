@@ -20,17 +20,27 @@ pub(super) fn start_clock(pool: &mut Locked<'_>) -> bool {
     let keep_time = move |shared: &Shared| {
         let mut pool = lock(shared).on_duty(Duty::Clock);
         while let ClockStep::SleepUntil(until) = pool.tick() {
-            match pool.is_behind_time() {
-                true => pool.give_way(),
-                false => pool.unlocked(|| shared.clock.park_until(&parker, until)),
+            if pool.is_behind_time() {
+                pool.give_way();
+            } else {
+                pool.unlocked(|| shared.clock.park_until(&parker, until));
             }
         }
     };
     match spawn_aside(shared, "timer", keep_time) {
         Ok(()) => pool.add_clock(unparker),
-        Err(error) => pool.unlocked(|| shared.note_failed_start(&error)),
+        Err(error) => {
+            pool.fail_clock();
+            pool.unlocked(|| shared.note_failed_start(&error));
+        }
     }
+    note_clock(pool);
     pool.has_clock()
+}
+
+/// Tells those who wait for tasks whether they must ask for the clock thread again.
+pub(super) fn note_clock(pool: &Locked<'_>) {
+    pool.shared().pool_ref.set_lacks_clock(pool.lacks_clock());
 }
 
 /// Keeps a loose task until it is due.
@@ -54,13 +64,11 @@ pub(crate) fn schedule(shared: &Shared, task: TaskRef, due: Tick) -> Result<(), 
 
 /// For a retrying task, whose later attempts need the clock thread.
 pub(crate) fn require_clock(shared: &Shared, task: TaskRef) -> Result<TaskRef, Refused> {
-    match start_clock(&mut lock(shared)) {
-        true => Ok(task),
-        false => Err(Refused::new(
-            Work::Cell(task),
-            shared.count_rejection(RejectReason::NoThread),
-        )),
+    if start_clock(&mut lock(shared)) {
+        return Ok(task);
     }
+    let reason = shared.count_rejection(RejectReason::NoThread);
+    Err(Refused::new(Work::Cell(task), reason))
 }
 
 #[cfg(all(test, not(corepool_loom)))]

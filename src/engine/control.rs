@@ -6,16 +6,21 @@ use std::time::Duration;
 
 use super::lock::{Locked, lock};
 use super::shared::Shared;
+use crate::group_limits::GroupLimits;
+use crate::key::Key;
 use crate::settings::{Settings, SettingsError};
 use crate::state::State;
 use crate::stats::{GroupStats, Stats};
+use crate::task::Canceller;
 
 pub(crate) fn state(shared: &Shared) -> State {
     lock(shared).state()
 }
 
 pub(crate) fn stats(shared: &Shared) -> Stats {
-    lock(shared).stats(shared.counters())
+    let mut pool = lock(shared);
+    pool.catch_up();
+    pool.stats(shared.counters())
 }
 
 pub(crate) fn groups(shared: &Shared) -> Vec<GroupStats> {
@@ -28,6 +33,21 @@ pub(crate) fn groups(shared: &Shared) -> Vec<GroupStats> {
         groups.extend(slice);
         shared.contention.give_way();
     }
+}
+
+pub(crate) fn set_group(shared: &Shared, name: Key, limits: GroupLimits) {
+    lock(shared).set_group(name, limits);
+}
+
+/// Says how many tasks this call has cancelled or interrupted.
+pub(crate) fn cancel_group(shared: &Shared, name: &Key) -> usize {
+    let tasks = lock(shared).tasks_of(name);
+    // The running ones go last, so that a worker which that frees finds nothing of the group to start.
+    let cancellers = tasks.into_iter().rev().map(|task| {
+        let pool = shared.pool_ref();
+        Canceller { task, pool }
+    });
+    cancellers.filter(Canceller::cancel).count()
 }
 
 pub(crate) fn pause(shared: &Shared) {
@@ -45,7 +65,7 @@ pub(crate) fn settings(shared: &Shared) -> Settings {
 /// How long the oldest queued task has waited, at least.
 #[cfg(feature = "timing")]
 pub(crate) fn oldest_queued(shared: &Shared) -> Option<Duration> {
-    lock(shared).oldest_queued()
+    lock(shared).date_oldest_queued()
 }
 
 /// Without this, a stream of quick edits could outrun a slow one for ever. The wait has a limit, since
@@ -79,9 +99,6 @@ pub(crate) fn reconfigure(
     if after != before {
         pool.reconfigure(after.clone());
         update_switches(&mut pool);
-        while pool.spread_group_limit() {
-            pool.give_way();
-        }
         drop(pool);
         shared.observe(|observer| observer.reconfigured(&shared.name, &before, &after));
     }
@@ -116,7 +133,7 @@ pub(crate) fn make_cancellable(shared: &Shared) {
 pub(crate) fn cancel_running(shared: &Shared, id: u64) -> bool {
     let task = shared.activities().and_then(|all| all.task_with_id(id));
     task.is_some_and(|task| {
-        crate::task::Canceller {
+        Canceller {
             task,
             pool: shared.pool_ref(),
         }

@@ -1,32 +1,37 @@
-//! Doing what the ledger decided, once the lock is released.
+//! Carrying out what the ledger has decided, once the lock is released: here, or on a helper.
 
-use super::clock::start_clock;
-use super::helpers::{delegate, dismiss};
-use super::launch::grow;
-use super::lock::{lock, lock_raw, unlock};
+use super::act::act;
+use super::helpers::delegate;
+use super::lock::{lock_raw, unlock};
 use super::shared::{Duty, Shared};
-use super::shutdown::tidy;
-use super::threads::join_departed;
 use crate::ledger::{Effect, Effects};
-use crate::task::contain;
+use crate::task::{Header, Kind, unnest};
 
 pub(super) fn carry_out(shared: &Shared, effects: Effects, duty: Duty) {
     let mut next = Some(effects);
     while let Some(effects) = next {
         let is_unfinished = effects.is_unfinished();
-        effects.for_each(|effect| match may_do(duty, &effect) {
-            true => _ = act(shared, effect).map(|left_over| act(shared, left_over)),
-            false => delegate(shared, effect, act),
+        effects.for_each(|effect| {
+            if !may_do(duty, &effect) {
+                delegate(shared, effect);
+            } else if may_chain(&effect) {
+                unnest(
+                    effect,
+                    |effect| act_fully(shared, effect),
+                    |effect| {
+                        let shared = shared.arc();
+                        Box::new(move || act_fully(&shared, effect))
+                    },
+                );
+            } else {
+                act_fully(shared, effect);
+            }
         });
-        next = is_unfinished
-            .then(|| {
-                shared.contention.give_way();
-                lock_raw(shared)
-            })
-            .and_then(|mut ledger| {
-                ledger.resume_unfinished();
-                unlock(ledger)
-            });
+        next = None;
+        if is_unfinished {
+            shared.contention.give_way();
+            next = unlock(lock_raw(shared));
+        }
     }
 }
 
@@ -39,49 +44,20 @@ fn may_do(duty: Duty, effect: &Effect) -> bool {
     }
 }
 
-/// May leave a slow part over, for a second call.
-fn act(shared: &Shared, effect: Effect) -> Option<Effect> {
-    match effect {
-        Effect::Unpark(thread) => thread.unpark(),
-        Effect::Wake(waker) => _ = contain(shared, || waker.wake()),
-        Effect::Grow => grow(shared),
-        Effect::StartClock => _ = start_clock(&mut lock(shared)),
-        Effect::DismissHelpers => dismiss(shared),
-        Effect::Nudge(task) => task.nudge(shared),
-        Effect::Deliver(notice) => notice.deliver(shared),
-        Effect::ReportSlow(task) => {
-            let slow = shared
-                .activities()
-                .and_then(|all| all.find(&task, &shared.clock))?;
-            shared.observe(|observer| observer.slow_task(&shared.name, &slow));
-            contain(shared, || {
-                shared
-                    .hooks
-                    .slow_task
-                    .as_ref()
-                    .map(|(_, report)| report(&slow))
-            });
-        }
-        Effect::ReportLimit(from, to, reason) => {
-            shared.observe(|observer| observer.limit_moved(&shared.name, from, to, reason));
-        }
-        Effect::DropWaker(waker) => _ = contain(shared, || drop(waker)),
-        Effect::Finish(mut task) if !task.has_notified() => {
-            task.notify(shared);
-            return Some(Effect::Finish(task));
-        }
-        Effect::Finish(task) => task.finish(shared),
-        Effect::Discard(task, cause) => task.discard(cause, shared),
-        Effect::Stop(task) => task.stop(shared),
-        Effect::Refuse(task, reason) => {
-            let reason = shared.refuse(task.meta(), None, reason);
-            task.refuse(reason, shared);
-        }
-        Effect::JoinDeparted => {
-            join_departed(shared);
-            lock(shared).release_aside();
-        }
-        Effect::Tidy => tidy(shared),
+/// Whether it drops a task, whose destructors may call into the pool and so have another dropped.
+/// A scoped task is never put off, since its scope may be waiting further down this stack.
+fn may_chain(effect: &Effect) -> bool {
+    let task: Option<&Header> = match effect {
+        Effect::Finish(task) => Some(task.task()),
+        Effect::Discard(task, _) => task.header(),
+        Effect::Stop(task) | Effect::Refuse(task, _) => task.header(),
+        _ => return false,
+    };
+    task.is_none_or(|task| task.kind() != Kind::Scoped)
+}
+
+fn act_fully(shared: &Shared, effect: Effect) {
+    if let Some(left_over) = act(shared, effect) {
+        act(shared, left_over);
     }
-    None
 }

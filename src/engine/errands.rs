@@ -15,7 +15,10 @@ const MOST_ON_SLOW_ERRANDS: usize = 16;
 pub(super) fn is_slow(errand: &Effect) -> bool {
     match errand {
         Effect::Finish(task) => task.has_notified(),
-        Effect::JoinDeparted | Effect::ReportSlow(_) | Effect::ReportLimit(..) => true,
+        Effect::JoinDeparted
+        | Effect::ReportSlow(_)
+        | Effect::ReportFailedRun(..)
+        | Effect::ReportLimit(..) => true,
         _ => false,
     }
 }

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::act::act;
 use super::errands::{Call, is_slow};
 use super::lock::{lock_raw, unlock_unchanged};
 use super::shared::Shared;
@@ -14,24 +15,16 @@ use crate::sync::{Parker, Tick};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
-/// Does one errand. It may give a slow one that is left over.
-type Run = fn(&Shared, Effect) -> Option<Effect>;
-
-pub(super) fn delegate(shared: &Shared, errand: Effect, run: Run) {
+pub(super) fn delegate(shared: &Shared, errand: Effect) {
     shared.errands.lock().push(errand);
-    if !summon(shared, run) {
+    if !summon(shared) {
         // With no thread to be had, a late errand is better than a handle that waits forever.
-        help(shared, run, Duration::ZERO);
+        help(shared, Duration::ZERO);
     }
 }
 
-pub(super) fn dismiss(shared: &Shared) {
-    let idle = shared.errands.lock().dismiss();
-    idle.iter().for_each(|helper| helper.unpark());
-}
-
 /// Sees that a helper comes for the next errand. False if the system refused one.
-fn summon(shared: &Shared, run: Run) -> bool {
+fn summon(shared: &Shared) -> bool {
     let call = shared.errands.lock().call_helper();
     match call {
         Call::Nobody => return true,
@@ -43,9 +36,7 @@ fn summon(shared: &Shared, run: Run) -> bool {
     }
     // The caller is one of the pool's threads, so the pool cannot end meanwhile.
     let mut ledger = lock_raw(shared);
-    let spawned = spawn_aside(shared, "helper", move |shared| {
-        help(shared, run, KEEP_ALIVE)
-    });
+    let spawned = spawn_aside(shared, "helper", move |shared| help(shared, KEEP_ALIVE));
     if spawned.is_ok() {
         ledger.add_aside();
     }
@@ -55,7 +46,7 @@ fn summon(shared: &Shared, run: Run) -> bool {
         .is_ok()
 }
 
-fn help(shared: &Shared, run: Run, keep_alive: Duration) {
+fn help(shared: &Shared, keep_alive: Duration) {
     let parker = Parker::new();
     let mut errands = shared.errands.lock();
     errands.arrive();
@@ -64,10 +55,10 @@ fn help(shared: &Shared, run: Run, keep_alive: Duration) {
         if let Some(errand) = errands.take() {
             let is_slow = is_slow(&errand);
             drop(errands);
-            if !keep_alive.is_zero() && !summon(shared, run) {
+            if !keep_alive.is_zero() && !summon(shared) {
                 shared.errands.lock().call_off();
             }
-            let left_over = run(shared, errand);
+            let left_over = act(shared, errand);
             errands = shared.errands.lock();
             errands.finish(is_slow, left_over);
             leaves_at = None;

@@ -1,31 +1,21 @@
-//! What a handle asks of its pool: to cancel its task, or to run it out of turn.
+//! What a handle asks of its pool: to cancel its task, to run it out of turn, or to wait for it.
 
+use std::slice;
 use std::sync::Arc;
 
-use super::lock::lock;
+use super::clock::note_clock;
+use super::lock::{Locked, lock};
 use super::perform::perform_nested;
-use super::room::is_in_group;
 use super::shared::Shared;
-use crate::ledger::{Joiner, Starter};
+use super::submitted;
+use crate::ledger::{Help, Join, Starter};
 use crate::queue::Taken;
 use crate::stats::DropCause;
-use crate::sync::{Signal, stack};
-use crate::task::{Aborted, Help, Phase, Scheduler, TaskRef};
-
-fn joiner(shared: &Shared, help: Help) -> Joiner {
-    Joiner {
-        id: shared.id.worker().expect("only a worker helps"),
-        help: Some(help).filter(|help| shared.run_on_join || *help != Help::Join),
-        has_stack: stack::has_room(),
-    }
-}
-
-/// Apart from `help`, whose frame stays on the stack for each level of nested joins.
-#[inline(never)]
-fn start_joined(shared: &Shared, task: &TaskRef, help: Help) -> Option<(Taken, Starter)> {
-    let joiner = Some(joiner(shared, help)).filter(|_| task.phase() < Phase::Running)?;
-    lock(shared).start_joined(task, joiner, &is_in_group)
-}
+use crate::sync::{Clock, Sleeper, Tick, stack};
+use crate::task::{
+    Aborted, Awaited, Canceller, Interrupts, OtherEnd, Phase, Scheduler, TaskRef, Way,
+    cancel_on_interrupt,
+};
 
 impl Scheduler for Shared {
     fn withdraw(&self, task: &TaskRef) -> Option<Aborted> {
@@ -35,20 +25,95 @@ impl Scheduler for Shared {
         cancelled
     }
 
-    fn help(&self, task: &TaskRef, help: Help) -> bool {
-        let Some((task, starter)) = start_joined(self, task, help) else {
+    fn help(&self, awaited: &Awaited, interrupts: Interrupts) -> bool {
+        let Some(task) = start_now(self, awaited) else {
             return false;
         };
-        perform_nested(self, task, starter);
+        run(self, task, &awaited.tasks, interrupts);
         true
     }
 
-    fn block(&self, task: &TaskRef, help: Help, signal: &Arc<Signal>, sleep: &mut dyn FnMut()) {
-        let joiner = joiner(self, help);
-        let mut pool = lock(self);
-        if pool.block(task, joiner, &is_in_group, signal) {
-            pool.unlocked(sleep);
-            pool.unblock(joiner.id);
+    fn block(&self, awaited: Awaited, interrupts: Interrupts, sleeper: &Sleeper, until: Tick) {
+        let tasks = awaited.tasks.clone();
+        if let Some(task) = sleep(self, awaited, sleeper, until) {
+            run(self, task, &tasks, interrupts);
         }
     }
+
+    fn retry_clock(&self) {
+        note_clock(&lock(self));
+    }
+}
+
+fn willingness(shared: &Shared, awaited: &Awaited) -> Help {
+    if awaited.way == Way::Join && !shared.run_on_join {
+        Help::Never
+    } else if !stack::has_room() {
+        Help::NoStack
+    } else if awaited.other_end == OtherEnd::TimeOut {
+        Help::LastResort
+    } else {
+        Help::WhenBusy
+    }
+}
+
+/// On a pool of one thread, starts the first task that the joiner has submitted before the one that
+/// it waits for.
+fn start_earlier(pool: &mut Locked<'_>, awaited: &Awaited, help: Help) -> Option<Taken> {
+    let is_unstarted = |task: &&TaskRef| help <= Help::LastResort && task.phase() < Phase::Running;
+    let (task, shared) = (awaited.tasks.iter().find(is_unstarted)?, pool.shared());
+    while let Some(earlier) = submitted::first_before(shared, task) {
+        match pool.help(
+            slice::from_ref(&earlier),
+            shared.id.runner(),
+            Help::WhenBusy,
+        ) {
+            Some(started) => return Some(started),
+            // It waits for something that the joiner cannot bring about, such as the joiner's own key.
+            None => submitted::forget_first(),
+        }
+    }
+    None
+}
+
+/// This and `sleep` are apart from their callers, whose frames stay on the stack while a task runs.
+#[inline(never)]
+fn start_now(shared: &Shared, awaited: &Awaited) -> Option<Taken> {
+    let help = Some(willingness(shared, awaited)).filter(|help| *help == Help::WhenBusy)?;
+    let mut pool = lock(shared);
+    start_earlier(&mut pool, awaited, help)
+        .or_else(|| pool.help(&awaited.tasks, shared.id.runner(), help))
+}
+
+/// Gives a task that the pool has started for this thread meanwhile, if any.
+#[inline(never)]
+fn sleep(shared: &Shared, awaited: Awaited, sleeper: &Sleeper, until: Tick) -> Option<Taken> {
+    let (runner, help) = (shared.id.runner(), willingness(shared, &awaited));
+    let mut pool = lock(shared);
+    if let Some(earlier) = start_earlier(&mut pool, &awaited, help) {
+        return Some(earlier);
+    }
+    let join = Join {
+        awaited,
+        help,
+        signal: Arc::clone(sleeper.signal()),
+    };
+    pool.begin_join(runner, join).or_else(|| {
+        pool.unlocked(|| sleeper.sleep(&Clock::System, until));
+        pool.end_join(runner)
+    })
+}
+
+/// Runs a task within the one that waits. An interrupt that is to end the wait must reach that task,
+/// if it is one of the `awaited`.
+#[inline]
+fn run(shared: &Shared, task: Taken, awaited: &[TaskRef], interrupts: Interrupts) {
+    let is_awaited = |task: &&TaskRef| awaited.iter().any(|it| it.is(task));
+    let relayed =
+        (task.task.cell().filter(is_awaited)).filter(|_| interrupts == Interrupts::EndWait);
+    let _relay = relayed.map(|task| {
+        let (task, pool) = (task.clone(), shared.pool_ref());
+        cancel_on_interrupt(Canceller { task, pool })
+    });
+    perform_nested(shared, task, Starter::Joiner(shared.id.runner()));
 }

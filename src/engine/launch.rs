@@ -84,7 +84,7 @@ impl Drop for Recruit {
         let orders = self.mailbox.mail.lock().close();
         if let Some(orders) = orders {
             self.shared.note_failed_start(&body_dropped());
-            lock(&self.shared).lose_worker(orders.first_task);
+            lock(&self.shared).lose_worker(orders.id, orders.first_task);
         }
     }
 }
@@ -137,7 +137,7 @@ fn spawn(shared: &Shared, id: WorkerId, mailbox: &Arc<Mailbox>) -> io::Result<Jo
 /// held, since it may be the factory's own type.
 pub(super) fn start_worker(
     pool: &mut Locked<'_>,
-    first_task: impl FnOnce(&mut Locked<'_>) -> Option<Taken>,
+    first_task: impl FnOnce(&mut Locked<'_>, WorkerId) -> Option<Taken>,
     refused: impl FnOnce(io::Error),
 ) -> bool {
     let (shared, id) = (pool.shared(), pool.begin_start());
@@ -149,7 +149,10 @@ pub(super) fn start_worker(
     match (spawned, &*mail) {
         (Ok(own_handle), Mail::Awaited) => {
             pool.finish_start();
-            let first_task = first_task(pool).inspect(|_| pool.warm_up());
+            let first_task = first_task(pool, id);
+            if first_task.is_some() {
+                pool.warm_up();
+            }
             *mail = Mail::Delivered(Orders {
                 id,
                 first_task,
@@ -173,11 +176,11 @@ pub(super) fn start_worker(
     }
 }
 
-/// Starts the threads that a backlog, the line or a due timer is owed.
+/// Starts the threads that a backlog, the line, a join or a due timer calls for.
 pub(super) fn grow(shared: &Shared) {
     let mut pool = lock(shared);
     while pool.take_thread_order() {
-        start_worker(&mut pool, |_| None, drop);
+        start_worker(&mut pool, |pool, id| pool.start_joined(id), drop);
     }
 }
 
@@ -188,7 +191,7 @@ pub(crate) fn prestart(shared: &Shared, most: usize) -> io::Result<usize> {
     // Fixed now, since threads may time out faster than they start.
     let wanted = most.min(pool.missing_core_threads());
     let mut start = |_: &usize| {
-        pool.missing_core_threads() > 0 && start_worker(&mut pool, |_| None, |e| error = Some(e))
+        pool.missing_core_threads() > 0 && start_worker(&mut pool, |_, _| None, |e| error = Some(e))
     };
     let started = (0..wanted).take_while(&mut start).count();
     error.map_or(Ok(started), Err)

@@ -1,8 +1,12 @@
 //! The main lock. Releasing it reconciles the ledger, and then carries out the effects.
+//!
+//! Effects start threads and run user code, and both take the lock again. So this file and `effects`
+//! depend on each other, which is the one circle in the crate.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::effects::carry_out;
 use super::shared::{Duty, MainLock, Shared};
 use super::worker_side::WorkerSide;
 use crate::ledger::{Effects, Ledger};
@@ -109,13 +113,13 @@ impl<'a> Locked<'a> {
         let effects = guard.reconcile_flow();
         unlock_unchanged(guard);
         if let Some(effects) = effects {
-            (self.shared.carry_out)(self.shared, effects, self.duty);
+            carry_out(self.shared, effects, self.duty);
         }
     }
 
     fn release(&mut self) {
         if let Some(effects) = self.guard.take().and_then(unlock) {
-            (self.shared.carry_out)(self.shared, effects, self.duty);
+            carry_out(self.shared, effects, self.duty);
         }
     }
 }

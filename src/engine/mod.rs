@@ -2,6 +2,7 @@
 //!
 //! The rest of the crate uses only what is exported here.
 
+mod act;
 mod activity;
 mod admission;
 mod build;
@@ -23,6 +24,7 @@ mod policy;
 mod room;
 mod shared;
 mod shutdown;
+mod submitted;
 mod switches;
 mod threads;
 mod worker;
@@ -37,7 +39,9 @@ pub(crate) use clock::has_clock_thread;
 pub(crate) use clock::{require_clock, schedule};
 #[cfg(feature = "timing")]
 pub(crate) use control::oldest_queued;
-pub(crate) use control::{groups, pause, reconfigure, resume, settings, state, stats};
+pub(crate) use control::{
+    cancel_group, groups, pause, reconfigure, resume, set_group, settings, state, stats,
+};
 pub(crate) use events::Watch;
 pub(crate) use hooks::{Decorator, Submitted, Within};
 pub use hooks::{RefusedTask, TaskInfo};
@@ -50,8 +54,8 @@ pub(crate) use policy::Refused;
 pub(crate) use room::{Reservation, give_back, reserve};
 pub(crate) use shared::Shared;
 pub(crate) use shutdown::{
-    abandon, await_end, await_termination, begin_drain, give_up, set_keep_timers, shutdown,
-    shutdown_now,
+    abandon, await_end, await_termination, begin_drain, give_up, retries_given_up, set_keep_timers,
+    shutdown, shutdown_now,
 };
 #[cfg(feature = "inspect")]
 pub(crate) use {

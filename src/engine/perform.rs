@@ -1,16 +1,20 @@
 //! Running one task: its deadline, its time limit, its hooks and its timing.
 
+use std::collections::VecDeque;
+
 use super::activity::Monitor;
 use super::hooks::TaskInfo;
 use super::lock::{Locked, lock};
 use super::observer::Fate;
 use super::shared::Shared;
-use crate::ledger::{Halt, Run, Starter, deadline_of};
+use super::submitted;
+use crate::ledger::{Halt, Run, Starter, budget_end, deadline_of};
 use crate::queue::Taken;
 use crate::stats::DropCause;
 use crate::sync::{Tick, stack};
 use crate::task::{
-    Called, Claimed, Finished, Kind, Notice, Panic, Ready, Report, Stamp, contain, dispose,
+    Called, Claimed, Finished, Header, Kind, Mark, Notice, Panic, Ready, Report, Stamp, contain,
+    dispose,
 };
 
 /// What is left to do after [`perform`].
@@ -26,40 +30,46 @@ pub(super) enum Outcome {
 fn run_of(taken: &Taken, starter: Starter, is_watched: bool) -> Option<Run> {
     let meta = taken.task.meta();
     let may_return = matches!(meta.kind, Kind::Series | Kind::Retrying);
-    let is_known = meta.key.is_some() || taken.seat.is_some() || may_return || is_watched;
-    (is_known || matches!(starter, Starter::Caller(_))).then(|| Run {
+    let is_known = meta.key.is_some() || taken.started.is_some() || may_return || is_watched;
+    (is_known || starter.is_caller()).then(|| Run {
         task: taken.task.cell().cloned(),
-        seat: taken.seat,
+        started: taken.started,
         starter,
     })
 }
 
-/// Sets the alarms of a task that is about to run. Gives its start, if it has any now.
+/// Sets the timers of a task that is about to run. Gives its start, if it has any timer now.
 #[inline(never)]
-fn set_alarms(shared: &Shared, taken: &mut Taken, starter: Starter) -> Option<Tick> {
-    let own_limit = taken.task.meta().max_run_time;
-    let limit = own_limit
+fn watch_run(shared: &Shared, taken: &mut Taken, starter: Starter, is_late: bool) -> Option<Tick> {
+    let meta = taken.task.meta();
+    let limit = (meta
+        .max_run_time
         .into_iter()
-        .chain(shared.switches.max_run_time())
-        .min();
-    let slow = shared
-        .hooks
-        .slow_task
-        .as_ref()
-        .filter(|_| starter == Starter::Worker);
-    let started = (limit.is_some() || slow.is_some()).then(|| shared.clock.now());
-    let after = |time: Option<_>| {
-        started
-            .zip(time)
-            .map_or(Tick::NEVER, |(start, time)| start.plus(time))
-    };
+        .chain(shared.switches.max_run_time()))
+    .min();
+    let slow = shared.hooks.slow_task.as_ref().map(|(limit, _)| *limit);
+    let slow = slow.filter(|_| starter.is_worker());
+    let budget_end = budget_end(meta, taken.stamp);
+    let is_watched = limit.is_some() || slow.is_some() || meta.has_budget();
+
     let task = taken.task.give_cell(&shared.arena, taken.stamp);
-    if started.is_some() || task.has_slot() {
-        let mut pool = lock(shared);
-        pool.watch_run(task, after(limit), after(slow.map(|(limit, _)| *limit)));
-        pool.end_flow();
+    if !is_watched && !task.has_slot() {
+        return None;
     }
-    started
+    let now = shared.clock.now();
+    let after = |time: Option<_>| time.map_or(Tick::NEVER, |time| now.plus(time));
+    let (time_out, slow) = if is_late {
+        (Tick::NEVER, Tick::NEVER)
+    } else {
+        (after(limit).min(budget_end), after(slow))
+    };
+    let mut pool = lock(shared);
+    pool.watch_run(task, now, time_out, slow);
+    pool.end_flow();
+    if time_out != Tick::NEVER {
+        task.set_time_limit(time_out);
+    }
+    is_watched.then_some(now)
 }
 
 #[inline]
@@ -84,26 +94,32 @@ pub(super) fn perform(
 ) -> (Outcome, Option<Run>) {
     let header = taken.task.header();
     let deadline = deadline_of(header, taken.stamp, shared.switches.max_queue_wait());
-    let has_alarms =
-        header.is_some_and(|task| task.has_slot() || task.meta().max_run_time.is_some());
-    let watched_since = match has_alarms || shared.switches.watches_runs() {
-        true => set_alarms(shared, &mut taken, starter),
-        false => None,
+    let is_late = shared.clock.has_reached(deadline);
+    if let Some(task) = header.filter(|task| !is_late && task.state().has(Mark::Overran)) {
+        task.clear_overrun();
+    }
+    let has_timers = |task: &Header| {
+        task.has_slot() || task.meta().max_run_time.is_some() || task.meta().has_budget()
     };
+    let is_watched = header.is_some_and(has_timers) || shared.switches.watches_runs();
+    let watched_since = is_watched.then(|| watch_run(shared, &mut taken, starter, is_late));
+    let watched_since = watched_since.flatten();
     let run = run_of(&taken, starter, watched_since.is_some());
-    if shared.clock.has_reached(deadline) {
+    if is_late {
         return (Outcome::Expired(taken.task), run);
     }
     let Taken { task, stamp, .. } = taken;
-    task.header()
-        .inspect(|task| task.set_runner(shared.id.worker()));
+    if let Some(task) = task.header() {
+        task.set_runner(Some(starter.runner()));
+    }
     let is_observed = monitor.is_some()
         || shared.hooks.watch_tasks()
         || stamp.is_some_and(|stamp| is_timed(shared, stamp))
-        || matches!(starter, Starter::Caller(_));
-    let outcome = match is_observed {
-        true => call_observed(shared, task, stamp, starter, monitor, watched_since),
-        false => call(shared, task, &mut |_| {}),
+        || starter.is_caller();
+    let outcome = if is_observed {
+        call_observed(shared, task, stamp, starter, monitor, watched_since)
+    } else {
+        call(shared, task, &mut |_| {})
     };
     (outcome, run)
 }
@@ -113,8 +129,13 @@ fn call(shared: &Shared, task: Ready, after: &mut dyn FnMut(Option<&Panic>)) -> 
     match task {
         Ready::Inline(work) => {
             let panic = Panic::catch(|| work.call_apart()).err();
-            after(panic.as_ref().inspect(|panic| shared.panicked(panic)));
-            panic.into_iter().for_each(|panic| dispose(shared, panic));
+            if let Some(panic) = &panic {
+                shared.panicked(panic);
+            }
+            after(panic.as_ref());
+            if let Some(panic) = panic {
+                dispose(shared, panic);
+            }
             Outcome::Ran
         }
         Ready::Cell(task) => match task.call(shared, after) {
@@ -134,14 +155,16 @@ fn call_observed(
     monitor: Option<&Monitor>,
     started: Option<Tick>,
 ) -> Outcome {
-    let is_worker = !matches!(starter, Starter::Caller(_));
+    let is_worker = !starter.is_caller();
     let (label, hooks) = (task.meta().label.as_ref(), &shared.hooks);
     let is_sampled = is_worker && stamp.is_some_and(Stamp::is_sampled);
     let is_recorded = shared.switches.is_recording() && stamp.is_some();
     let is_dated = is_sampled || is_recorded || monitor.is_some() && label.is_some();
     let started = started.or_else(|| is_dated.then(|| shared.clock.now()));
     let monitor = monitor.filter(|_| task.cell().is_some() || started.is_some());
-    monitor.inspect(|monitor| monitor.describe(task.cell().cloned(), started));
+    if let Some(monitor) = monitor {
+        monitor.describe(task.cell().cloned(), started);
+    }
     let has_hooks = is_worker && hooks.watch_tasks();
     let info = TaskInfo::new(label.filter(|_| has_hooks || is_recorded));
     if let Some(hook) = hooks.before_task.as_ref().filter(|_| has_hooks) {
@@ -165,7 +188,9 @@ fn call_observed(
             contain(shared, || hook(&info, panic));
         }
     });
-    monitor.inspect(|monitor| monitor.describe(None, None));
+    if let Some(monitor) = monitor {
+        monitor.describe(None, None);
+    }
     outcome
 }
 
@@ -185,7 +210,7 @@ pub(super) fn drop_if_unwanted(shared: &Shared, outcome: Outcome) -> Outcome {
 pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Option<Notice> {
     let shared = pool.shared();
     let count = || {
-        if !matches!(run.starter, Starter::Caller(_)) {
+        if !run.starter.is_caller() {
             shared.counters().completed.bump();
         }
     };
@@ -201,6 +226,16 @@ pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Optio
             (_, Err(Halt::Interrupted(result))) => Some(result),
             (_, Err(Halt::NoMoreAttempts(task))) => Some(pool.unlocked(|| task.conclude(shared))),
         },
+        Outcome::Expired(Ready::Cell(mut series)) if series.outlives_expiry(shared.clock.now()) => {
+            let due = pool.skip_run(&mut series, shared.clock.now());
+            match pool.suspend(&run, series, due) {
+                Err(Halt::Interrupted(result)) => Some(result),
+                _ => return None,
+            }
+        }
+        Outcome::Expired(Ready::Cell(retry)) if !retry.is_untried() => {
+            Some(pool.unlocked(|| retry.conclude(shared)))
+        }
         Outcome::Expired(task) => {
             pool.unlocked(|| {
                 task.discard_then(DropCause::Expired, shared, || lock(shared).end_run(&run))
@@ -222,7 +257,9 @@ pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Optio
 #[inline(never)]
 pub(super) fn perform_nested(shared: &Shared, task: Taken, starter: Starter) {
     let level = stack::Level::enter();
+    let outer_submitted = submitted::replace(VecDeque::new());
     let (outcome, run) = perform(shared, task, starter, None);
+    submitted::replace(outer_submitted);
     drop(level);
     end_nested(shared, outcome, run);
 }

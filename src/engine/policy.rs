@@ -3,12 +3,13 @@
 use super::hooks::{Refusal, RefusedTask};
 use super::lock::{Locked, lock};
 use super::perform::perform_nested;
-use super::room::{nesting, place, wait_for_room};
+use super::room::{place, wait_for_room};
 use super::shared::Shared;
-use crate::ledger::{Eviction, Hindrance, Request, Starter};
+use crate::ledger::{Eviction, Request, Starter};
 use crate::reason::RejectReason;
 use crate::settings::Policy;
 use crate::stats::DropCause;
+use crate::sync::stack;
 use crate::task::{Job, Work, contain};
 
 /// A loose task that the pool gives back. It has been counted as rejected.
@@ -63,14 +64,16 @@ pub(super) fn apply_policy(
 
 pub(super) fn discard(shared: &Shared, task: &mut Option<Request>, cause: DropCause) {
     if let Some(Request { work, stamp, .. }) = task.take() {
-        work.header().inspect(|task| task.set_stamp(stamp));
+        if let Some(task) = work.header() {
+            task.set_stamp(stamp);
+        }
         work.discard(cause, shared);
     }
 }
 
 fn block(pool: Locked<'_>, task: &mut Option<Request>) -> Result<(), RejectReason> {
     let (shared, deadline) = (pool.shared(), pool.deadline(task.as_ref().expect(UNPLACED)));
-    match wait_for_room(pool, task, deadline, &mut |_| false) {
+    match wait_for_room(pool, task, deadline) {
         Err(RejectReason::Full) => discard(shared, task, DropCause::Expired),
         waited => waited?,
     }
@@ -84,19 +87,19 @@ fn run_on_caller(
     runs: impl FnOnce(),
 ) -> Result<(), RejectReason> {
     let (shared, request) = (pool.shared(), task.as_ref().expect(UNPLACED));
-    let starter = Starter::Caller(nesting(request.meta()));
-    pool.take_keys_back();
-    match pool.may_start(request.work.header(), starter) {
-        Ok(()) => runs(),
-        Err(Hindrance::Stack) => return Err(RejectReason::WouldDeadlock),
-        Err(_) => {
-            // A handler comes with a new hold of the lock, in which there may be room.
-            return match place(&mut pool, task) {
-                Err(RejectReason::Full) => block(pool, task),
-                placed => placed,
-            };
-        }
+    let starter = Starter::Caller(shared.id.runner());
+    pool.catch_up();
+    if !pool.may_start(request.work.header(), starter) {
+        // A handler comes with a new hold of the lock, in which there may be room.
+        return match place(&mut pool, task) {
+            Err(RejectReason::Full) => block(pool, task),
+            placed => placed,
+        };
     }
+    if !stack::has_room() {
+        return Err(RejectReason::WouldDeadlock);
+    }
+    runs();
     let started = pool.start(task.take().expect(UNPLACED), starter);
     drop(pool);
     if let Some(task) = started {

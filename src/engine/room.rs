@@ -7,13 +7,12 @@ use super::events::Watch;
 use super::launch::start_worker;
 use super::lock::{Locked, lock};
 use super::shared::Shared;
-use crate::key::Key;
 use crate::ledger::{
-    Answer, Event, Nesting, Outside, Placement, Request, Room, Sender, Starter, Threads, Waiter,
+    Answer, Event, Outside, Placement, Request, Room, Sender, Starter, Threads, Waiter,
 };
 use crate::reason::RejectReason;
-use crate::sync::{Spinner, Tick, block_until, local, pause, stack};
-use crate::task::{Kind, Meta, Ticket, is_within};
+use crate::sync::{Spinner, Tick, block_until, local, pause};
+use crate::task::{Kind, Meta, Runner, Ticket, WorkerId};
 
 /// How long a submitter that spins for room leaves the workers' cache line alone between two looks.
 const ROOM_PAUSE: Duration = Duration::from_micros(2);
@@ -21,9 +20,6 @@ const ROOM_PAUSE: Duration = Duration::from_micros(2);
 local! {
     static SPINNER: Spinner = Spinner::new();
 }
-
-/// Says whether to stop waiting, and arranges for the waker to be woken when that changes.
-pub(super) type GiveUp<'a> = &'a mut dyn FnMut(&Waker) -> bool;
 
 #[inline]
 fn sender(shared: &Shared) -> Sender {
@@ -34,26 +30,15 @@ fn sender(shared: &Shared) -> Sender {
     }
 }
 
-pub(super) fn is_in_group(group: &Key) -> bool {
-    is_within(|task| task.meta().group.as_ref() == Some(group))
-}
-
-/// What matters of the calling thread, if it is to run this task.
-pub(super) fn nesting(meta: &Meta) -> Nesting {
-    Nesting {
-        has_stack: stack::has_room(),
-        is_in_group: meta.group.as_ref().is_some_and(is_in_group),
-    }
-}
-
 /// Finds a place without waiting for room. On success a task has been taken, and for a permit
 /// (`None`) there is room. The lock is held throughout the last decision, and after it.
 pub(super) fn place(pool: &mut Locked<'_>, task: &mut Option<Request>) -> Result<(), RejectReason> {
     let shared = pool.shared();
     let sender = sender(shared);
-    let mut threads = match shared.id.is_visited() {
-        true => Threads::InFactory,
-        false => Threads::NotAsked,
+    let mut threads = if shared.id.is_visited() {
+        Threads::InFactory
+    } else {
+        Threads::NotAsked
     };
     loop {
         let meta = task.as_ref().map_or(Meta::of(Kind::Plain), Request::meta);
@@ -64,22 +49,25 @@ pub(super) fn place(pool: &mut Locked<'_>, task: &mut Option<Request>) -> Result
             }
             placement @ (Placement::OwnThread | Placement::AnotherThread) => {
                 let mut is_placed = false;
-                let first_task = |pool: &mut Locked<'_>| {
-                    let is_own = placement == Placement::OwnThread;
+                let first_task = |pool: &mut Locked<'_>, id: WorkerId| {
+                    let starter = Starter::Worker(Runner::Worker(id));
                     let may_start = |task: &mut Request| {
-                        is_own
+                        placement == Placement::OwnThread
                             && pool.admits(task.meta(), sender)
-                            && pool.may_start(task.work.header(), Starter::Worker).is_ok()
-                            && pool.has_worker_for_newcomer()
+                            && pool.may_start(task.work.header(), starter)
                     };
                     let task = task.take_if(may_start)?;
                     is_placed = true;
-                    pool.start(task, Starter::Worker)
+                    pool.start(task, starter)
                 };
-                threads = match start_worker(pool, first_task, drop) {
-                    true if is_placed => return Ok(()),
-                    true => Threads::Started,
-                    false => Threads::Refused,
+                let has_started = start_worker(pool, first_task, drop);
+                if is_placed {
+                    return Ok(());
+                }
+                threads = if has_started {
+                    Threads::Started
+                } else {
+                    Threads::Refused
                 };
             }
             Placement::AwaitThread => {
@@ -93,12 +81,11 @@ pub(super) fn place(pool: &mut Locked<'_>, task: &mut Option<Request>) -> Result
 }
 
 /// Blocks until a task that found the pool full is in. It is left in `task` on an error, which is
-/// `Full` if the time ran out or the caller gave up.
+/// `Full` if the time ran out.
 pub(super) fn wait_for_room(
     mut pool: Locked<'_>,
     task: &mut Option<Request>,
     until: Tick,
-    give_up: GiveUp<'_>,
 ) -> Result<(), RejectReason> {
     let shared = pool.shared();
     if shared.pool_ref.may_spin() && pool.is_line_empty() {
@@ -114,11 +101,11 @@ pub(super) fn wait_for_room(
             placed => return placed,
         }
     }
-    let Some(ticket) = join_line(&mut pool, task, Some(Waker::noop().clone()))? else {
+    let Some(ticket) = join_line(&mut pool, task, Some(Waker::noop().clone())) else {
         return Ok(());
     };
     drop(pool);
-    match await_answer(shared, ticket, until, give_up) {
+    match await_answer(shared, ticket, until) {
         Answer::Refused(reason, refused) => {
             *task = refused;
             Err(reason)
@@ -127,34 +114,28 @@ pub(super) fn wait_for_room(
     }
 }
 
-/// The task is left where it is on an error. `None` if it has been cancelled.
+/// `None` if the task has been cancelled.
 pub(super) fn join_line(
     pool: &mut Locked<'_>,
     task: &mut Option<Request>,
     caller: Option<Waker>,
-) -> Result<Option<Ticket>, RejectReason> {
+) -> Option<Ticket> {
     let shared = pool.shared();
-    let meta = task.as_ref().map_or(Meta::of(Kind::Plain), Request::meta);
-    // A thread that spawns a task into the line goes on, and may run it when it comes to wait.
     let header = task.as_ref().and_then(|task| task.work.header());
-    let waits = caller.is_some() || header.is_some_and(|task| !task.outlives_handle());
-    let is_own_key =
-        |key| shared.is_own_task() && is_within(|own| own.meta().key.as_ref() == Some(key));
-    if waits
-        && meta
-            .key
-            .as_ref()
-            .is_some_and(|key| pool.is_filled_by(key) && is_own_key(key))
-    {
-        return Err(RejectReason::WouldDeadlock);
-    }
-    let (worker, sender) = (shared.id.worker().filter(|_| waits), sender(shared));
-    Ok(pool.join_line(Waiter {
+    // Nobody waits for a task that was spawned into the line. The pool has accepted it, so a drain
+    // admits it as it does its own.
+    let is_spawned = caller.is_none() && header.is_some_and(|task| task.outlives_handle());
+    let is_own = shared.is_own_task();
+    pool.join_line(Waiter {
         task: task.take(),
         caller,
-        worker,
-        sender,
-    }))
+        runner: (is_own && !is_spawned).then(|| shared.id.runner()),
+        sender: if is_spawned {
+            Sender::OwnTask
+        } else {
+            sender(shared)
+        },
+    })
 }
 
 fn poll_answer(shared: &Shared, ticket: Ticket, waker: &Waker) -> Poll<Answer> {
@@ -165,16 +146,9 @@ fn poll_answer(shared: &Shared, ticket: Ticket, waker: &Waker) -> Poll<Answer> {
     poll
 }
 
-fn await_answer(shared: &Shared, ticket: Ticket, until: Tick, give_up: GiveUp<'_>) -> Answer {
-    let answer = block_until(&shared.clock, until, |waker| {
-        match poll_answer(shared, ticket, waker) {
-            Poll::Pending if give_up(waker) => Poll::Ready(None),
-            polled => polled.map(Some),
-        }
-    });
-    answer
-        .flatten()
-        .unwrap_or_else(|| lock(shared).leave_line(ticket))
+fn await_answer(shared: &Shared, ticket: Ticket, until: Tick) -> Answer {
+    let poll = |waker: &Waker| poll_answer(shared, ticket, waker);
+    block_until(&shared.clock, until, poll).unwrap_or_else(|| lock(shared).leave_line(ticket))
 }
 
 fn room_from(shared: &Shared, answer: Answer) -> Result<Room, RejectReason> {
@@ -198,10 +172,7 @@ fn ask(shared: &Shared, waits: bool) -> Result<Answer, Ticket> {
         Ok(()) => Ok(Answer::Room(pool.reserve(sender(shared)))),
         Err(RejectReason::Full) if waits => {
             let ticket = join_line(&mut pool, &mut None, Some(Waker::noop().clone()));
-            Err(ticket
-                .ok()
-                .flatten()
-                .expect("a permit has no key, and cannot be cancelled"))
+            Err(ticket.expect("a permit cannot be cancelled"))
         }
         Err(reason) => Ok(Answer::Refused(reason, None)),
     }
@@ -209,9 +180,8 @@ fn ask(shared: &Shared, waits: bool) -> Result<Answer, Ticket> {
 
 /// Blocks for a permit's room.
 pub(crate) fn reserve(shared: &Shared, timeout: Duration) -> Result<Room, RejectReason> {
-    let answer = ask(shared, !timeout.is_zero()).unwrap_or_else(|ticket| {
-        await_answer(shared, ticket, shared.clock.after(timeout), &mut |_| false)
-    });
+    let answer = ask(shared, !timeout.is_zero())
+        .unwrap_or_else(|ticket| await_answer(shared, ticket, shared.clock.after(timeout)));
     room_from(shared, answer)
 }
 

@@ -14,7 +14,7 @@ use super::hooks::{Around, Factory, Handler, Hook, Hooks, Submitted};
 use super::observer::{Fate, Integration, Observer, Observers};
 use super::switches::Switches;
 use super::worker_side::WorkerSide;
-use crate::ledger::{Effects, Ledger, Outside};
+use crate::ledger::{Ledger, Outside};
 use crate::reason::RejectReason;
 use crate::stats::{Counters, DropCause};
 use crate::sync::thread::JoinHandle;
@@ -45,9 +45,6 @@ pub(crate) struct Shared {
     /// Stands in for `main` in a forked child, where a thread that is gone may hold that.
     pub(super) after_fork: OnceLock<Box<MainLock>>,
     pub(super) side: Arc<WorkerSide>,
-    /// Effects may start threads, and threads take the lock. This lets the lock's guard carry them
-    /// out with no knowledge of threads.
-    pub(super) carry_out: fn(&Self, Effects, Duty),
     pub(super) arena: Arc<Arena>,
     pub(super) switches: Switches,
     /// Each edit of the settings that has had to run again holds a clone.
@@ -112,8 +109,10 @@ impl Shared {
         self.id.is_own_task()
     }
 
-    pub(crate) fn is_worker(&self) -> bool {
-        self.id.worker().is_some()
+    /// Whether the calling thread is the worker of a pool of one thread.
+    #[inline]
+    pub(super) fn keeps_order(&self) -> bool {
+        self.switches.is_single() && self.id.worker().is_some()
     }
 
     #[inline]
@@ -173,11 +172,16 @@ impl Shared {
     /// Whether a task needs a cell even if nobody wants its result.
     #[inline]
     pub(crate) fn needs_cell(&self, meta: &Meta) -> bool {
-        self.needs_cell_undecorated(meta) || !self.hooks.decorators.is_empty()
+        self.needs_extras(meta) || self.keeps_order()
     }
 
     #[inline]
-    fn needs_cell_undecorated(&self, meta: &Meta) -> bool {
+    fn needs_extras(&self, meta: &Meta) -> bool {
+        self.has_options(meta) || !self.hooks.decorators.is_empty()
+    }
+
+    #[inline]
+    fn has_options(&self, meta: &Meta) -> bool {
         !meta.is_priority_alone() || self.switches.needs_cells()
     }
 
@@ -185,7 +189,9 @@ impl Shared {
     #[inline]
     pub(crate) fn stand_in(&self, meta: &Meta) -> Option<Around> {
         match &self.hooks.decorators[..] {
-            [only] if !self.needs_cell_undecorated(meta) => contain(self, only.stand_in).flatten(),
+            [only] if !self.has_options(meta) && !self.keeps_order() => {
+                contain(self, only.stand_in).flatten()
+            }
             _ => None,
         }
     }
@@ -217,7 +223,7 @@ impl Shared {
     #[track_caller]
     pub(crate) fn setup(&self, meta: &Meta, submitted: Submitted) -> Setup<'_> {
         let arena = self.arena.for_task(meta);
-        let is_plain = meta.priority == 0 && !self.needs_cell(meta) && self.activities.is_none();
+        let is_plain = meta.priority == 0 && !self.needs_extras(meta) && self.activities.is_none();
         let caller = Location::caller();
         let extras = (!is_plain).then(|| self.extras(arena, meta, submitted, caller));
         Setup { arena, extras }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::events::Watch;
-use super::lock::lock;
+use super::lock::{Locked, lock};
 use super::shared::Shared;
 use super::threads::join_all;
 use crate::ledger::{Event, SLICE};
@@ -13,25 +13,33 @@ use crate::sync::Tick;
 use crate::task::{Job, Mark, TaskRef, Work};
 
 pub(crate) fn shutdown(shared: &Shared) {
-    let series = lock(shared).shut_down();
-    cancel(shared, series);
+    let mut pool = lock(shared);
+    pool.shut_down();
+    cancel_timers(pool);
 }
 
-/// Refuses outsiders from now on, and the pool's own tasks once it is idle.
-pub(crate) fn begin_drain(shared: &Shared) {
-    let series = lock(shared).drain();
-    cancel(shared, series);
+/// Refuses outsiders from now on, and the pool's own tasks once it is idle. Gives the timers that
+/// are due after the `grace`.
+pub(crate) fn begin_drain(shared: &Shared, grace: Duration) -> Vec<Job> {
+    let mut pool = lock(shared);
+    pool.drain(KeepTimers::OneShot, shared.clock.after(grace));
+    let late = pool.beyond_drain();
+    cancel_timers(pool);
+    let take = |task: TaskRef| lock(shared).hand_back(&task);
+    let late = late.into_iter().filter_map(take);
+    late.filter_map(|work| hand_back(shared, work)).collect()
 }
 
-/// The shutdown of a pool that is dropped: it keeps no timer, and ends the retries.
+/// The end of a pool that is dropped: a drain with no time limit, which keeps no timer.
 pub(crate) fn abandon(shared: &Shared) {
     let mut pool = lock(shared);
-    pool.end_retries();
-    let series = pool
-        .set_keep_timers(KeepTimers::None)
-        .chain(pool.shut_down());
-    drop(pool);
-    cancel(shared, series);
+    pool.drain(KeepTimers::None, Tick::NEVER);
+    cancel_timers(pool);
+}
+
+/// The retrying tasks that had attempts left, and were ended by a drain or a stop.
+pub(crate) fn retries_given_up(shared: &Shared) -> usize {
+    lock(shared).retries_given_up()
 }
 
 /// From now on the pool's drop does not wait.
@@ -48,16 +56,37 @@ pub(crate) fn await_end(shared: &Shared) {
 }
 
 pub(crate) fn set_keep_timers(shared: &Shared, keep: KeepTimers) {
-    let series = lock(shared).set_keep_timers(keep);
-    cancel(shared, series);
+    let mut pool = lock(shared);
+    pool.set_keep_timers(keep);
+    cancel_timers(pool);
 }
 
-/// A series that is running ends when it comes back.
-fn cancel(shared: &Shared, series: impl Iterator<Item = TaskRef>) {
-    for task in series {
-        let cancelled = lock(shared).withdraw(&task, DropCause::Cancelled);
+/// Cancels the timers that the pool no longer keeps. A series that is running ends when it returns.
+fn cancel_timers(pool: Locked<'_>) {
+    let (shared, timers) = (pool.shared(), pool.unkept_timers());
+    drop(pool);
+    for slice in timers.chunks(SLICE) {
+        let mut pool = lock(shared);
+        let withdraw = |task| pool.withdraw(task, DropCause::Cancelled);
+        let cancelled = Vec::from_iter(slice.iter().filter_map(withdraw));
+        drop(pool);
         cancelled.into_iter().for_each(|task| task.finish(shared));
     }
+}
+
+/// Makes a job of a loose task that the pool will not run. One that cannot be a job ends here.
+fn hand_back(shared: &Shared, work: Work) -> Option<Job> {
+    let task = work.header();
+    if !work.meta().kind.can_be_handed_back() || task.is_some_and(|task| !task.is_untried()) {
+        work.stop(shared);
+        return None;
+    }
+    // The pool's own tasks must not wait for it, or the pool could not end.
+    if let Some(task) = task {
+        task.mark(Mark::HandedBack);
+        task.nudge(shared);
+    }
+    Some(Job::new(work, shared.pool_ref(), DropCause::Stopped))
 }
 
 /// Gives the tasks that have not started, and the number of those that have.
@@ -77,29 +106,12 @@ pub(crate) fn shutdown_now(shared: &Shared) -> (Vec<Job>, usize) {
             shared.contention.give_way();
         });
     }
-    let series = pool.take_series();
     drop(pool);
     shared.stop.fire(shared);
-    drop(series);
     // Whoever awaits a task that has just expired need not wait for a helper to start.
     let untold = shared.errands.lock().untold();
     untold.iter().for_each(|task| task.nudge(shared));
-    let hand_back = |work: Work| {
-        let task = work.header();
-        if !work.meta().kind.can_be_handed_back()
-            || task.is_some_and(|task| task.state().has(Mark::Attempted))
-        {
-            work.stop(shared);
-            return None;
-        }
-        // The pool's own tasks must not wait for it, or the pool could not end.
-        if let Some(task) = task {
-            task.mark(Mark::HandedBack);
-            task.nudge(shared);
-        }
-        Some(Job::new(work, shared.pool_ref(), DropCause::Stopped))
-    };
-    let jobs = unstarted.into_iter().chain(slice).filter_map(hand_back);
+    let jobs = (unstarted.into_iter().chain(slice)).filter_map(|work| hand_back(shared, work));
     (jobs.collect(), interrupted)
 }
 
@@ -110,10 +122,7 @@ pub(super) fn tidy(shared: &Shared) {
         shared.observe(|observer| observer.tidying());
     });
     shared.arena.close();
-    let mut pool = lock(shared);
-    pool.terminate();
-    let series = pool.take_series();
-    drop((pool, series));
+    lock(shared).terminate();
 }
 
 pub(crate) fn await_termination(shared: &Shared, timeout: Duration) -> bool {

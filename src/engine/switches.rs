@@ -32,6 +32,7 @@ pub(super) struct Switches {
     max_queue_wait: Limit,
     max_run_time: Limit,
     needs_cells: AtomicBool,
+    is_single: AtomicBool,
     watches_runs: AtomicBool,
     is_recording: AtomicBool,
     is_cancellable: AtomicBool,
@@ -46,6 +47,7 @@ impl Switches {
             matches!(settings.queue, Queue::Priority(_)) && settings.max_queue_wait.is_some();
         let needs_cells = expires_out_of_turn || self.is_recording();
         self.needs_cells.store(needs_cells, Relaxed);
+        self.is_single.store(settings.max_threads == 1, Relaxed);
         let has_alarms = settings.max_run_time.is_some() || hooks.slow_task.is_some();
         self.watches_runs
             .store(has_alarms || self.is_cancellable.load(Relaxed), Relaxed);
@@ -64,6 +66,12 @@ impl Switches {
     #[inline]
     pub(super) fn needs_cells(&self) -> bool {
         self.needs_cells.load(Relaxed)
+    }
+
+    /// Whether the pool has one thread at most.
+    #[inline]
+    pub(super) fn is_single(&self) -> bool {
+        self.is_single.load(Relaxed)
     }
 
     /// Whether every task has a cell while it runs, so that it can be interrupted or reported.

@@ -1,5 +1,6 @@
 //! A worker's loop: take a task, run it, and search, park or retire when there is none.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
@@ -10,12 +11,13 @@ use super::locals::{Alert, drop_locals, drop_stale, keep_locals};
 use super::lock::{Locked, lock};
 use super::perform::{Outcome, drop_if_unwanted, finish, is_timed_or_late, perform};
 use super::shared::{Duty, Shared};
+use super::submitted;
 use super::worker_side::WorkerSide;
 use crate::ledger::{Next, Run, Starter};
 use crate::queue::{Front, Taken};
 use crate::stats::DropCause;
 use crate::sync::{MutexGuard, Parker, Spinner, Tick, pause_until};
-use crate::task::{Called, Finished, Notice, Ready, Role, StopSignal, WorkerId, contain};
+use crate::task::{Called, Finished, Notice, Ready, Role, Runner, StopSignal, WorkerId, contain};
 
 /// How long after taking a batch a worker lets the next one gather: this, and more for each task.
 /// A refill costs the submitters several cache misses, so batches had better be large. The part for
@@ -81,15 +83,22 @@ pub(super) fn work(shared: &Shared, id: WorkerId, first_task: Option<Taken>) {
     shared.call_hook(&shared.hooks.thread_stop);
 }
 
+#[inline(always)]
+fn next_turn(monitor: Option<&Monitor>) {
+    if let Some(monitor) = monitor {
+        monitor.next_turn();
+    }
+}
+
 impl<'a> Worker<'a> {
     /// Runs a task, and gives the next. `None` once the worker has retired.
     #[inline]
     fn run(&mut self, task: Taken) -> Option<Taken> {
         let shared = self.shared;
-        self.next_turn();
-        let (outcome, run) = perform(shared, task, Starter::Worker, self.monitor.as_ref());
-        self.next_turn();
-        if shared.is_forked() {
+        next_turn(self.monitor.as_ref());
+        let (outcome, run) = perform(shared, task, self.starter(), self.monitor.as_ref());
+        next_turn(self.monitor.as_ref());
+        if !self.goes_on() {
             return None;
         }
         let front = match (outcome, run) {
@@ -97,14 +106,12 @@ impl<'a> Worker<'a> {
             (Outcome::Ran, None) => self.side.end_task(),
             (Outcome::Result(result), None) => self.publish(result),
             (Outcome::Expired(task), None) => {
-                let (seat, starter) = (None, Starter::Worker);
-                let release = || {
-                    self.lock().end_run(&Run {
-                        task: None,
-                        seat,
-                        starter,
-                    })
+                let run = Run {
+                    task: None,
+                    started: None,
+                    starter: self.starter(),
                 };
+                let release = || self.lock().end_run(&run);
                 task.discard_then(DropCause::Expired, shared, release);
                 self.side.lock_front()
             }
@@ -151,7 +158,7 @@ impl<'a> Worker<'a> {
         if is_followed || notice.is_some() {
             drop(front);
             if is_followed {
-                self.lock().take_keys_back();
+                self.lock().catch_up();
             }
             notice
                 .into_iter()
@@ -171,8 +178,17 @@ impl<'a> Worker<'a> {
     }
 
     #[inline]
-    fn next_turn(&self) {
-        self.monitor.as_ref().inspect(|monitor| monitor.next_turn());
+    fn starter(&self) -> Starter {
+        Starter::Worker(Runner::Worker(self.id))
+    }
+
+    /// This comes after each task. False in a forked child, where the worker must touch nothing.
+    #[inline(always)]
+    fn goes_on(&self) -> bool {
+        if self.shared.switches.is_single() {
+            submitted::replace(VecDeque::new());
+        }
+        !self.shared.is_forked()
     }
 
     /// The result shows and the task's room comes free in one hold of the front lock. So whoever
@@ -238,13 +254,12 @@ impl<'a> Worker<'a> {
             if let Some((work, stamp)) = front.pop_bare() {
                 drop(front);
                 if stamp.is_some_and(|stamp| is_timed_or_late(shared, stamp)) {
-                    let (task, seat) = (Ready::Inline(work), None);
-                    return Break(Some(Taken { task, stamp, seat }));
+                    return Break(Some(Taken::new(Ready::Inline(work), stamp)));
                 }
-                monitor.inspect(|monitor| monitor.next_turn());
+                next_turn(monitor);
                 contain(shared, || work.call());
-                monitor.inspect(|monitor| monitor.next_turn());
-                if shared.is_forked() {
+                next_turn(monitor);
+                if !self.goes_on() {
                     return Break(None);
                 }
                 front = side.end_task();
@@ -252,11 +267,11 @@ impl<'a> Worker<'a> {
                 && let Some(task) = front.pop_plain_cell()
             {
                 drop(front);
-                task.set_runner(Some(self.id));
+                task.set_runner(Some(Runner::Worker(self.id)));
                 let Called::Done(result) = task.call(shared, &mut |_| {}) else {
                     unreachable!("a plain task runs once");
                 };
-                if shared.is_forked() {
+                if !self.goes_on() {
                     return Break(None);
                 }
                 front = self.publish(result);
@@ -306,7 +321,7 @@ impl<'a> Worker<'a> {
                 pool.unlocked(drop_stale);
                 pool.warm_up();
             }
-            match pool.next_for_worker(&mut self.idle_since) {
+            match pool.next_for_worker(self.id, &mut self.idle_since) {
                 Next::Run(task, batch) => {
                     pool.end_flow();
                     self.spinner.note_batch(batch + 1);
@@ -332,10 +347,10 @@ impl<'a> Worker<'a> {
     }
 
     fn rest(&mut self, pool: &mut Locked<'_>) {
-        let mut rest = pool.begin_rest(self.parker.unparker().clone());
-        while let Some(until) = pool.plan_rest(&mut rest, &mut self.idle_since) {
+        let rest = pool.begin_rest(self.parker.unparker().clone());
+        while let Some(until) = pool.plan_rest(&rest, &mut self.idle_since) {
             if self.stale_locals.is_raised() {
-                return pool.end_rest(rest);
+                return pool.end_rest(&rest);
             }
             pool.unlocked(|| self.park_until(until));
         }

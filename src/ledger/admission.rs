@@ -1,21 +1,27 @@
-//! The way in: a core thread, the queue, an extra thread, or none of them.
+//! The way in: a core thread, the queue, an extra thread, the line, or none of them. Timers come this
+//! way when they are due, so the clock thread's work is here too.
 
-use super::books::Ledger;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::backlog::{Pick, Room};
+use super::capacity::{Capacity, KeyUse, Standing};
+use super::catch_up::Outside;
 use super::effects::Effect;
-use super::groups::Order;
-use super::line::Fit;
-use super::occupancy::Room;
-use super::outside::Outside;
 use super::request::{Request, Sender, deadline_of};
-use super::watchers::Event;
-use crate::queue::{Found, Vacancy};
+use super::timers::RunTimer;
+use super::waits::{Answer, Waiter};
+use super::{Ledger, SLICE};
+use crate::queue::Vacancy;
 use crate::reason::RejectReason;
+use crate::state::State;
 use crate::stats::DropCause;
-use crate::sync::Tick;
-use crate::task::{Meta, Phase, Stamp, TaskRef};
+use crate::sync::{Tick, Unparker};
+use crate::task::{Meta, Phase, Stamp, TaskRef, Ticket};
 
-/// How many tasks that it may not evict a newcomer looks past.
-const MOST_PASSED: usize = 256;
+/// The clock thread comes this long after a deadline, so that under overload it drops tasks in
+/// batches. No task starts late meanwhile, since a worker looks at the time itself.
+const EXPIRY_SLACK: Duration = Duration::from_millis(2);
 
 /// What a newcomer has done about threads so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,65 +59,52 @@ pub(crate) enum Eviction {
     Again,
 }
 
+/// What the clock thread must do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ClockStep {
+    SleepUntil(Tick),
+    Depart,
+}
+
+/// Submitting.
 impl<O: Outside> Ledger<O> {
-    /// The whole of admission, nearly always: a place for a task that has no option but a priority, and
-    /// its stamp. `task` is `None` for a bare closure. The caller must fill the place, and then
-    /// reconcile if [`Self::needs_announcing`].
+    /// The whole of admission, nearly always: a place for a task that has no option but a priority,
+    /// and its stamp. `task` is `None` for a bare closure. [`Self::announce_work`] follows.
     #[inline(always)]
     pub(crate) fn admit_fast(
         &mut self,
         task: Option<&TaskRef>,
         priority: i32,
     ) -> Option<(Vacancy<'_>, Option<Stamp>)> {
-        let has_room = self.occupancy.load() < self.derived.fast_limit;
-        if !has_room || !(self.stamps.can_skip() || self.only_needs_stamp()) {
-            return None;
-        }
-        if self.back.would_pass_front(priority) {
-            return None;
-        }
-        let is_plain = |meta: &Meta| !meta.has_deadline() && !meta.can_be_held();
-        if task
-            .is_some_and(|task| !is_plain(task.meta()) || !task.shift(Phase::Loose, Phase::Queued))
+        // Below the ceiling, a task that expires may call for a thread, so its arrival must be noted.
+        let only_needs_stamp =
+            || self.backlog.watches_newcomer() && !self.workers.is_below_ceiling();
+        if self.backlog.load() >= self.fast_limit || !(self.stamps.can_skip() || only_needs_stamp())
         {
             return None;
         }
-        let stamp = self.stamps.next(|| self.outside.now());
-        if let Some(arrived) = stamp.map(Stamp::arrived) {
-            self.last_arrival = arrived;
-            task.inspect(|task| task.set_stamp(stamp));
-        }
-        self.occupancy.admit();
-        Some((self.back.vacancy(priority), stamp))
+        let stamp = |outside: &O| self.stamps.next(|| outside.now());
+        self.backlog.enqueue_plain(task, priority, stamp)
     }
 
-    /// Whether the clock thread will look at the queue before a newcomer could expire, and no thread
-    /// would be started if it did. It looks only at the head, which is the oldest only in a FIFO queue.
-    #[inline]
-    fn only_needs_stamp(&self) -> bool {
-        self.head_deadline != Tick::NEVER && !self.is_below_ceiling() && !self.has_priorities()
-    }
-
-    /// Whether the workers have yet to hear of a task that came by [`Self::admit_fast`].
+    /// Tells the searching worker of a task that came by [`Self::admit_fast`]. False if there is
+    /// none and a worker is parked, in which case the ledger must be reconciled.
     #[inline(always)]
-    pub(crate) fn needs_announcing(&mut self) -> bool {
-        self.set_has_work(true);
-        self.idle.can_wake() && !self.outside.is_searching()
+    pub(crate) fn announce_work(&mut self) -> bool {
+        self.backlog.set_has_work(true);
+        !self.workers.can_wake() || self.backlog.outside().is_searching()
     }
 
     /// Notes a task's arrival. Reads the clock only for a deadline or a sample.
     #[inline]
     pub(crate) fn arrive(&mut self, meta: &Meta) -> Option<Stamp> {
-        // The moment before this may have been idle, with no worker here yet to say so.
-        self.announce(Event::Idle);
-        let now = || self.outside.now();
-        let stamp = self
-            .stamps
-            .next(now)
-            .or_else(|| meta.has_deadline().then(|| Stamp::new(now())))?;
-        if self.is_below_ceiling() {
-            self.refresh();
-            self.progress.note(self.completed(), stamp.arrived());
+        self.announce_idleness();
+        let now = || self.backlog.outside().now();
+        let stamp = self.stamps.next(now);
+        let stamp = stamp.or_else(|| meta.has_deadline().then(|| Stamp::new(now())))?;
+        if self.workers.is_below_ceiling() {
+            self.backlog.glance();
+            self.workers.note_arrival(self.completed(), stamp.arrived());
         }
         Some(stamp)
     }
@@ -124,105 +117,107 @@ impl<O: Outside> Ledger<O> {
         self.life.admits(meta.kind, sender)
     }
 
-    /// Decides in the JDK's order, and lets nobody take room that a waiter could.
+    /// Admits a loose task, unless it has been cancelled. There must be room for it.
     #[inline]
-    pub(crate) fn place(&mut self, meta: &Meta, sender: Sender, threads: Threads) -> Placement {
-        match threads == Threads::NotAsked && self.has_plain_room(meta) {
-            true => Placement::Room,
-            false => self.place_slowly(meta, sender, threads),
-        }
+    pub(crate) fn enqueue(&mut self, task: Request) {
+        self.backlog.enqueue(Phase::Loose, task);
     }
 
-    /// Admits a loose task if there is plainly room, and else gives it back.
+    /// Admits a loose task if there is plainly room, and else gives it back. This must be the first
+    /// change in its hold of the lock.
     #[inline]
     pub(crate) fn admit_plainly(&mut self, task: Request) -> Result<(), Request> {
-        match self.has_plain_room(task.meta()) {
-            true => self.enqueue(task),
-            false => return Err(task),
+        if self.backlog.load() >= self.fast_limit {
+            self.backlog.glance();
         }
+        // Without the front lock it is not known which workers are free, so none is counted on.
+        let meta = task.meta();
+        let fits = || self.capacity().fits(self.backlog.standing(meta, 0));
+        let needs_look = meta.group.is_some() || meta.key.is_some() && self.is_tight_for_keys();
+        if self.backlog.load() >= self.fast_limit || needs_look && !fits() {
+            return Err(task);
+        }
+        self.enqueue(task);
         Ok(())
     }
 
-    /// Only while nothing has changed in this hold of the lock.
+    /// While few tasks are held back, the load alone says that there is a place for one more.
     #[inline]
-    fn has_plain_room(&mut self, meta: &Meta) -> bool {
-        if self.occupancy.load() >= self.derived.fast_limit {
-            self.refresh();
+    fn is_tight_for_keys(&self) -> bool {
+        self.settings.max_queued_per_key.is_some()
+            || self.backlog.held_back() + self.workers.count() >= self.settings.queue.capacity()
+    }
+
+    /// How a newcomer stands. It must not get room that a waiter was denied, nor pass one of its key.
+    fn standing(&self, meta: &Meta, capacity: &Capacity) -> Standing {
+        let line = self.waits.line();
+        let free_workers = capacity.free_workers() * usize::from(line.is_empty());
+        let mut standing = self.backlog.standing(meta, free_workers);
+        if (meta.key.as_ref()).is_some_and(|key| line.first_of_key(key).is_some()) {
+            standing.key = KeyUse::Full;
         }
-        // While few tasks are held back, the load alone says that there is a place for one more.
-        let needs_look = meta.group.is_some()
-            || meta.key.is_some()
-                && self.held_back() + self.takers() >= self.settings.queue.capacity();
-        self.occupancy.load() < self.derived.fast_limit && (!needs_look || self.has_room(meta))
+        standing
     }
 
-    /// For a newcomer, once the line has been served. Room that has come since is for the line too.
-    pub(super) fn has_room(&mut self, meta: &Meta) -> bool {
-        let space = self.space();
-        !self.is_key_in_line(meta)
-            && self.fit(meta, space) == Fit::Yes
-            && self.next_to_serve().is_none()
-    }
-
-    fn is_key_in_line(&self, meta: &Meta) -> bool {
-        (meta.key.as_ref()).is_some_and(|key| self.line.first_of_key(key).is_some())
-    }
-
-    fn place_slowly(&mut self, meta: &Meta, sender: Sender, threads: Threads) -> Placement {
+    /// Decides in the JDK's order: a core thread, the queue, an extra thread, full.
+    pub(crate) fn place(&mut self, meta: &Meta, sender: Sender, threads: Threads) -> Placement {
         if !self.admits(meta, sender) {
             return Placement::Refused(RejectReason::ShutDown);
         }
-        self.census();
-        if !self.serve_line() || self.life.is_clearing_line() {
+        self.catch_up();
+        if !self.serve_line() {
             return Placement::Again;
         }
-        let could_start =
-            self.could_start(meta) && !self.is_key_in_line(meta) && self.is_within_bound();
-        let may_ask =
-            self.is_below_ceiling() && matches!(threads, Threads::NotAsked | Threads::Started);
-        if !(may_ask && could_start && threads == Threads::NotAsked && self.prefers_thread()) {
-            if self.has_room(meta) {
-                return Placement::Room;
-            }
-            if self.awaits_first_thread() && threads != Threads::InFactory {
-                return Placement::AwaitThread;
-            }
+        let capacity = self.capacity();
+        let standing = self.standing(meta, &capacity);
+        let could_start = standing.could_start() && capacity.may_start();
+        let suits_thread = could_start && capacity.is_within_bound();
+        let is_owed_thread = suits_thread
+            && threads == Threads::NotAsked
+            && capacity.is_below_ceiling()
+            && capacity.prefers_thread();
+        if !is_owed_thread && capacity.fits(standing) {
+            return Placement::Room;
         }
+        if !is_owed_thread && self.awaits_first_thread() && threads != Threads::InFactory {
+            return Placement::AwaitThread;
+        }
+
+        // There is no room, unless a new thread makes some. It may take the newcomer, take a waiter
+        // who came first, or take a queued task and so free a place.
+        let is_for_waiter = self.waits.line().wants_thread(&capacity);
+        let frees_a_place =
+            standing.key != KeyUse::Full && capacity.may_start() && capacity.excess() > 0;
         let has_no_worker = self.workers.count() == 0;
-        let for_others = self.is_below_ceiling() && self.line_wants_thread();
-        let frees_a_place = !self.life.is_paused() && self.space().backlog > 0;
-        let wants_thread = could_start || for_others || frees_a_place || has_no_worker;
-        // A thread comes before an expiry: a pool that sheds tasks below its max is too small.
-        if may_ask && wants_thread {
-            if could_start && !for_others {
+        let thread_helps = suits_thread || is_for_waiter || frees_a_place || has_no_worker;
+        let wants_thread = thread_helps && capacity.is_below_ceiling();
+        if wants_thread && matches!(threads, Threads::NotAsked | Threads::Started) {
+            return if suits_thread && !is_for_waiter {
                 Placement::OwnThread
             } else {
                 Placement::AnotherThread
-            }
-        } else if self.next_expiry() != Tick::NEVER && self.expire(self.outside.now(), 1) {
-            Placement::Again
-        } else if self.is_below_ceiling() && wants_thread || has_no_worker {
-            Placement::Refused(RejectReason::NoThread)
-        } else {
-            if let Some(sizing) = &mut self.sizing {
-                sizing.note_full();
-            }
-            Placement::Full
+            };
         }
-    }
-
-    /// Whether a worker that has just started may take a newcomer, as things stand now.
-    pub(crate) fn has_worker_for_newcomer(&mut self) -> bool {
-        self.is_within_bound() && (self.sizing.is_none() || self.free_workers() > 0)
+        // A thread comes before an expiry, since a pool that sheds tasks below its max is too small.
+        if self.backlog.next_expiry() != Tick::NEVER && self.expire_one(self.now()) {
+            return Placement::Again;
+        }
+        if wants_thread || has_no_worker {
+            return Placement::Refused(RejectReason::NoThread);
+        }
+        if (could_start || frees_a_place) && capacity.is_saturated() {
+            self.workers.note_refusal();
+        }
+        Placement::Full
     }
 
     pub(crate) fn reserve(&mut self, sender: Sender) -> Room {
-        self.occupancy.reserve(sender)
+        self.backlog.reserve(sender)
     }
 
     /// Ends a permit. If this succeeds, a task may take its place.
     pub(crate) fn give_back(&mut self, room: Room) -> Result<(), RejectReason> {
-        if !self.occupancy.give_back(room) {
+        if !self.backlog.give_back(room) {
             Err(RejectReason::ShutDown)
         } else if self.workers.count() == 0 {
             Err(RejectReason::NoThread)
@@ -233,86 +228,304 @@ impl<O: Outside> Ledger<O> {
 
     /// `DiscardOldest`, for a pool that was just found full. The victim is of the newcomer's group.
     pub(crate) fn evict_for(&mut self, newcomer: &Request) -> Eviction {
-        let load = self.occupancy.load();
-        let spoken_for = self.free_workers();
-        if self.occupancy.load() != load {
-            return Eviction::Again;
-        }
         // The newcomer must not pass an earlier task of its key.
-        if self.is_key_in_line(newcomer.meta()) {
+        let key = newcomer.meta().key.as_ref();
+        if key.is_some_and(|key| self.waits.line().first_of_key(key).is_some()) {
             return Eviction::NothingToEvict;
         }
-        let listed = self.listed_victim(newcomer, spoken_for);
-        let pushes = self.back.pushes();
-        let (outside, seen_ended) = (self.outside.clone(), self.occupancy.seen_ended());
-        let found = self.with_queue(|queue| match &listed {
-            _ if outside.ended() != seen_ended || queue.front.returned() > 0 => Found::NotYet,
-            _ if newcomer.meta().group.is_some() => Found::Nothing,
-            None => queue.evict(spoken_for, newcomer.priority),
-            Some((_, Some(ahead)))
-                if pushes > 0 && *ahead + queue.len() as u64 <= pushes + spoken_for as u64 =>
-            {
-                Found::Nothing
-            }
-            Some((victim, _)) => queue.evict(spoken_for, victim.meta().priority),
-        });
-        match (found, listed) {
-            (Found::NotYet, _) => return Eviction::Again,
-            (Found::Task(entry), _) => self.drop_entry(entry, DropCause::Discarded),
-            (Found::Nothing, Some((victim, _))) => {
-                match self.withdraw(&victim, DropCause::Discarded) {
-                    Some(victim) => self.effects.push(Effect::Finish(victim)),
-                    None => return Eviction::Again,
+        match (self.backlog).next_to_evict(newcomer, self.capacity().free_workers()) {
+            Pick::Popped(effect) => self.effects.push(effect),
+            Pick::Listed(victim) => {
+                if !self.abort(&victim, DropCause::Discarded) {
+                    return Eviction::Again;
                 }
             }
-            (Found::Nothing, None) => return Eviction::NothingToEvict,
+            Pick::NotYet => return Eviction::Again,
+            Pick::Nothing => return Eviction::NothingToEvict,
         }
         Eviction::Made
     }
+}
 
-    /// The best victim outside the pool's queue. One that waits for its key comes with the number of
-    /// entries that the queue had before it.
-    fn listed_victim(
-        &self,
-        newcomer: &Request,
-        spoken_for: usize,
-    ) -> Option<(TaskRef, Option<u64>)> {
-        type Candidate<'a> = (&'a Order, &'a TaskRef, Option<u64>);
-        fn first<'a>(tasks: impl Iterator<Item = Candidate<'a>>) -> Option<Candidate<'a>> {
-            tasks
-                .take(MOST_PASSED)
-                .find(|(_, task, _)| task.can_be_evicted())
+/// Waiting for room.
+impl<O: Outside> Ledger<O> {
+    pub(crate) fn is_line_empty(&self) -> bool {
+        self.waits.line().is_empty()
+    }
+
+    /// Puts a loose task, or a request for a permit, at the end of the line. A waiter with a `caller`
+    /// must be polled or must leave. `None` if the task has been cancelled.
+    pub(crate) fn join_line(&mut self, waiter: Waiter) -> Option<Ticket> {
+        self.join_line_from(Phase::Loose, waiter)
+    }
+
+    fn join_line_from(&mut self, from: Phase, waiter: Waiter) -> Option<Ticket> {
+        if let Some(task) = waiter.cell() {
+            task.set_stamp(waiter.task.as_ref()?.stamp);
+            task.shift(from, Phase::InLine).then_some(())?;
+            if waiter.caller.is_none() {
+                self.backlog.watch_in_line(task);
+            }
         }
-        let group = self.groups.get(newcomer.meta().group.as_ref())?;
-        let ready = group.ready().map(|(order, task)| (order, task, None));
-        let held = group
-            .held()
-            .map(|(order, (task, ahead))| (order, task, Some(*ahead)));
-        let has_free_worker = spoken_for > 0;
-        let spoken_for = spoken_for.min(self.groups.startable());
-        let victim = if self.has_priorities() {
-            let unspoken = ready.rev().take(group.waiting().saturating_sub(spoken_for));
-            let both = first(unspoken).into_iter().chain(first(held.rev()));
-            both.max_by_key(|victim| victim.0)
-                .filter(|victim| victim.0.0.0 < newcomer.priority)
+        Some(self.waits.join_line(waiter, &mut self.backlog))
+    }
+
+    /// Gives the answer, or else trades `waker` for the one that the waiter had.
+    pub(crate) fn poll_line(&mut self, ticket: Ticket, waker: &mut Waker) -> Poll<Answer> {
+        self.waits.poll_answer(ticket, waker)
+    }
+
+    /// Gives the answer that came in the meantime, or refuses as `Full`.
+    pub(crate) fn leave_line(&mut self, ticket: Ticket) -> Answer {
+        if let Some(caller) = self.refuse_waiter(ticket, RejectReason::Full) {
+            self.effects.push(Effect::DropWaker(caller));
+        }
+        self.waits.take_answer(ticket)
+    }
+
+    /// Gives the room that there is to those who have waited longest. False if that was cut short, or
+    /// if a shutdown has yet to say which of them it admits.
+    pub(super) fn serve_line(&mut self) -> bool {
+        for _ in 0..SLICE {
+            let capacity = self.capacity();
+            self.waits.absorb(&mut self.backlog, capacity);
+            if self.life.is_clearing_line() {
+                return false;
+            }
+            let line = self.waits.line();
+            let Some(ticket) = line.next_to_serve(&capacity, self.backlog.outside()) else {
+                return true;
+            };
+            let waiter = self.waits.leave_line(ticket, &mut self.backlog);
+            let waiter = waiter.expect("it is in line");
+            let answer = match waiter.task {
+                None => Answer::Room(self.backlog.reserve(waiter.sender)),
+                Some(task) => {
+                    self.backlog.enqueue(Phase::InLine, task);
+                    Answer::Done
+                }
+            };
+            self.answer(ticket, waiter.caller, answer);
+        }
+        self.effects.leave_unfinished();
+        false
+    }
+
+    pub(super) fn answer(&mut self, ticket: Ticket, caller: Option<Waker>, answer: Answer) {
+        if let Some(caller) = caller {
+            self.waits.answer(ticket, answer);
+            self.effects.push(Effect::Wake(caller));
+        }
+    }
+
+    pub(super) fn turn_away(&mut self, ticket: Ticket, reason: RejectReason) {
+        if let Some(caller) = self.refuse_waiter(ticket, reason) {
+            self.effects.push(Effect::Wake(caller));
+        }
+    }
+
+    /// Gives the waker of the waiter's caller, if it has one.
+    fn refuse_waiter(&mut self, ticket: Ticket, reason: RejectReason) -> Option<Waker> {
+        let (_, waiter) = (self.waits.line().from(ticket).next()).filter(|it| it.0 == ticket)?;
+        if let Some(timer) = waiter.cell().filter(|task| task.kind().is_scheduled()) {
+            self.drop_timer(&timer.clone());
+            return None;
+        }
+        let waiter = self.waits.leave_line(ticket, &mut self.backlog)?;
+        if let Some(task) = waiter.cell() {
+            self.backlog.unwatch(task);
+            task.shift(Phase::InLine, Phase::Loose);
+        }
+        if waiter.caller.is_some() {
+            (self.waits).answer(ticket, Answer::Refused(reason, waiter.task));
+        } else if let Some(task) = waiter.task {
+            self.effects.push(Effect::Refuse(task.work, reason));
+        }
+        waiter.caller
+    }
+
+    /// Turns away a slice of the waiters that the state no longer admits.
+    pub(super) fn sweep_line(&mut self) {
+        for _ in 0..SLICE {
+            let Some(start) = self.life.unswept() else {
+                return;
+            };
+            let next = self.waits.line().from(start).next();
+            let Some((mut ticket, waiter)) = next else {
+                return self.life.sweep_to(None);
+            };
+            let kind = waiter.meta().kind;
+            // A stop hands the due timers back, with the other tasks that it collects.
+            let is_collected = self.state() >= State::Stop && kind.is_scheduled();
+            if !self.life.admits(kind, waiter.sender) && !is_collected {
+                self.turn_away(ticket, RejectReason::ShutDown);
+            }
+            self.life.sweep_to(Some(ticket.advance()));
+        }
+        self.effects.leave_unfinished();
+    }
+}
+
+/// Keeping the time.
+impl<O: Outside> Ledger<O> {
+    pub(crate) fn has_clock(&self) -> bool {
+        self.timers.has_clock()
+    }
+
+    /// Whether the pool needs its clock thread, and the system has refused it.
+    pub(crate) fn lacks_clock(&self) -> bool {
+        self.timers.clock_retry_at().is_some()
+    }
+
+    /// Whether the clock thread and the helpers could have anything left to do.
+    #[inline]
+    pub(crate) fn can_use_clock(&self) -> bool {
+        self.workers.threads() > 0 || !self.is_closed()
+    }
+
+    /// Whether the last tick left some of what was due.
+    pub(crate) fn is_behind_time(&self) -> bool {
+        self.timers.is_behind()
+    }
+
+    /// The thread holds the pool open until it departs.
+    pub(crate) fn add_clock(&mut self, unparker: Unparker) {
+        self.timers.clock_started(unparker);
+        self.workers.add_aside();
+    }
+
+    pub(crate) fn fail_clock(&mut self) {
+        self.timers.clock_refused(self.now());
+    }
+
+    /// Takes a loose task until it is due. The pool must be running, and have its clock thread.
+    pub(crate) fn schedule(&mut self, task: &TaskRef, due: Tick) {
+        if task.shift(Phase::Loose, Phase::Timed) {
+            self.timers.schedule(task, due);
+        }
+    }
+
+    /// Does what is due, or a slice of it.
+    pub(crate) fn tick(&mut self) -> ClockStep {
+        let now = self.now();
+        self.catch_up();
+        self.timers.begin_tick(now);
+        self.workers.retry_starts(now);
+        if self.backlog.next_expiry().plus(EXPIRY_SLACK) <= now {
+            _ = (0..SLICE).all(|_| self.expire_one(now));
+        }
+        _ = (0..SLICE).all(|_| self.check_run(now));
+        _ = (0..SLICE).all(|_| self.backlog.release_due(now) | self.admit_timer(now));
+        if self.workers.next_step() <= now {
+            self.adapt(now);
+        }
+        if !self.can_use_clock() {
+            self.timers.clock_departs();
+            return ClockStep::Depart;
+        }
+        let next = self.next_tick();
+        self.timers.clock_sleeps(next);
+        ClockStep::SleepUntil(next)
+    }
+
+    /// Drops one task that has waited too long. False if there is none.
+    fn expire_one(&mut self, now: Tick) -> bool {
+        let (stamp, wanted_worker) = match self.backlog.next_expired(now) {
+            Pick::Popped((effect, stamp)) => {
+                self.effects.push(effect);
+                (stamp, true)
+            }
+            Pick::Listed(task) if task.phase().is_waiting() => {
+                let scene = self.waits.scene(&self.backlog, self.capacity());
+                let could_start = scene.ahead_in_key(&task).is_none()
+                    && self.backlog.has_slot(task.meta().group.as_ref(), None);
+                let stamp = task.stamp();
+                self.expire(&task, now);
+                (stamp, could_start)
+            }
+            Pick::Listed(_) | Pick::NotYet => return true,
+            Pick::Nothing => return false,
+        };
+        if let Some(stamp) = stamp.filter(|_| wanted_worker && self.capacity().is_saturated()) {
+            self.workers.note_expiry(self.completed(), stamp.arrived());
+        }
+        true
+    }
+
+    /// Sees to one running task whose time has come. False if there is none.
+    fn check_run(&mut self, now: Tick) -> bool {
+        match self.timers.pop_due_run(now) {
+            Some(RunTimer::Slow(task)) => self.effects.push(Effect::ReportSlow(task)),
+            Some(RunTimer::TimeOut(task)) => self.time_out(task, now),
+            None => return false,
+        }
+        true
+    }
+
+    /// A due task stands in line if the pool is full, so that the clock thread never waits. While
+    /// there is no worker it stays where it is, and so keeps its turn. False if none was admitted.
+    fn admit_timer(&mut self, now: Tick) -> bool {
+        let is_due = self.timers.next_due() <= now && self.can_admit_timers();
+        let Some(task) = self.timers.first().filter(|_| is_due).cloned() else {
+            return false;
+        };
+        let sender = Sender::Outsider;
+        if !self.admits(task.meta(), sender) {
+            self.drop_timer(&task);
+            return true;
+        }
+        // It arrives while it is still among the timers, or the pool would seem idle at that moment.
+        let stamp = self.arrive(task.meta()).or(Some(Stamp::new(now)));
+        self.timers.pop_due(now);
+        let is_served = self.serve_line();
+        let capacity = self.capacity();
+        let fits = is_served && capacity.fits(self.standing(task.meta(), &capacity));
+        let task = Request::of(task, stamp);
+        if fits {
+            self.backlog.enqueue(Phase::Timed, task);
         } else {
-            let both = first(ready.skip(spoken_for)).into_iter().chain(first(held));
-            both.min_by_key(|victim| victim.0)
+            let waiter = Waiter {
+                task: Some(task),
+                caller: None,
+                runner: None,
+                sender,
+            };
+            self.join_line_from(Phase::Timed, waiter);
+        }
+        true
+    }
+
+    fn can_admit_timers(&self) -> bool {
+        self.workers.count() > 0 && self.state() <= State::Shutdown
+    }
+
+    /// When the clock thread next has something to do.
+    #[inline]
+    fn next_tick(&self) -> Tick {
+        let retry = self.workers.retry_at().filter(|_| self.wants_thread());
+        let waits_for_worker = self.timers.has_overdue() && !self.can_admit_timers();
+        let timer = (!waits_for_worker).then(|| self.timers.next_due());
+        let always = [
+            self.backlog.next_expiry().plus(EXPIRY_SLACK),
+            self.backlog.next_release(),
+            self.timers.next_for_runs(),
+            self.workers.next_step(),
+        ];
+        let times = always.into_iter().chain(retry).chain(timer);
+        times.fold(Tick::NEVER, Tick::min)
+    }
+
+    /// Starts or wakes the clock thread, if it must act before it had planned to.
+    #[inline]
+    pub(super) fn alert_clock(&mut self) {
+        let next = if self.can_use_clock() {
+            self.next_tick()
+        } else if self.has_clock() {
+            Tick(0)
+        } else {
+            Tick::NEVER
         };
-        let (_, task, ahead) = victim?;
-        // One that got the key late is at the back of the queue, but is older than those behind it.
-        let is_older = |holder: &&TaskRef| {
-            !(self.has_priorities() || has_free_worker)
-                && holder.phase() == Phase::Queued
-                && holder.can_be_evicted()
-                && holder.meta().group == task.meta().group
-        };
-        Some((
-            self.ahead_in_key(task)
-                .filter(is_older)
-                .unwrap_or(task)
-                .clone(),
-            ahead,
-        ))
+        let now = || self.backlog.outside().now();
+        self.timers.alert_clock(next, now, &mut self.effects);
     }
 }

@@ -6,12 +6,12 @@ use crate::controller::Reason;
 use crate::reason::RejectReason;
 use crate::stats::DropCause;
 use crate::sync::Unparker;
-use crate::task::{Aborted, Notice, Ready, TaskRef, Work};
+use crate::task::{Aborted, FailedRun, Finished, Notice, Overrun, Ready, TaskRef, Work};
 
 pub(crate) enum Effect {
     Unpark(Unparker),
     Wake(Waker),
-    /// Start the threads that the pool [owes](super::Ledger::owes_thread).
+    /// Start the threads that the tasks in the pool call for.
     Grow,
     StartClock,
     /// No more errands will come.
@@ -19,17 +19,22 @@ pub(crate) enum Effect {
     /// Tell those who wait for a task that it has a new mark.
     Nudge(TaskRef),
     Deliver(Notice),
+    /// Interrupt one run of a series, or one attempt, without settling its task.
+    Interrupt(Overrun),
+    ReportFailedRun(TaskRef, FailedRun),
     ReportSlow(TaskRef),
     /// An adaptive pool's limit has gone from the first size to the second.
     ReportLimit(usize, usize, Reason),
     DropWaker(Waker),
     Finish(Aborted),
+    /// Drop what is left of a task that was interrupted.
+    Publish(Finished),
     Discard(Ready, DropCause),
     /// End a loose task: with its last attempt's result if it has made one, and else as stopped.
     Stop(Work),
     /// Turn away a loose task that had waited for room.
     Refuse(Work, RejectReason),
-    /// Join the threads that have left, and then [release](super::Ledger::release_aside) the pool.
+    /// Join the threads that have left, and then let the pool end.
     JoinDeparted,
     /// Run the terminated hook.
     Tidy,
@@ -85,11 +90,15 @@ impl Effects {
         };
         self.others.sort_by_key(rank);
         let mut others = self.others.into_iter().peekable();
-        self.unpark.map(Effect::Unpark).map(&mut carry_out);
+        if let Some(thread) = self.unpark {
+            carry_out(Effect::Unpark(thread));
+        }
         while let Some(effect) = others.next_if(|effect| rank(effect) == 0) {
             carry_out(effect);
         }
-        self.wake.map(Effect::Wake).map(&mut carry_out);
+        if let Some(waker) = self.wake {
+            carry_out(Effect::Wake(waker));
+        }
         others.for_each(carry_out);
     }
 }

@@ -1,4 +1,4 @@
-//! Tasks by time, and then by the order in which they came. Storage alone.
+//! Tasks by time, and then by the order in which they came.
 //!
 //! Each task notes its slot in the heap, so a cancel takes it out at once.
 
@@ -42,10 +42,16 @@ impl Heap {
         self.items.get(0).map_or(Tick::NEVER, |item| item.at)
     }
 
-    pub(super) fn get(&self, slot: usize) -> Option<(Tick, &TaskRef)> {
-        self.items.get(slot).map(|item| (item.at, &item.task))
+    pub(super) fn first(&self) -> Option<&TaskRef> {
+        self.items.get(0).map(|item| &item.task)
     }
 
+    /// In no order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Tick, &TaskRef)> {
+        (0..self.len()).map(|slot| (self.items[slot].at, &self.items[slot].task))
+    }
+
+    /// Does nothing if the task is here already.
     pub(super) fn push(&mut self, task: &TaskRef, at: Tick) {
         if task.slot(self.note).is_none() {
             let (ticket, task) = (self.last_ticket.advance(), task.clone());
@@ -54,14 +60,15 @@ impl Heap {
         }
     }
 
-    pub(super) fn pop(&mut self) -> Option<TaskRef> {
-        self.remove_slot(0)
+    /// The earliest task, if its time is no later than `now`.
+    pub(super) fn pop_due(&mut self, now: Tick) -> Option<TaskRef> {
+        (self.next() <= now).then(|| self.remove_slot(0))?
     }
 
     /// Does nothing if the task is not here.
     #[inline]
     pub(super) fn remove(&mut self, task: &Header) {
-        let is_here = |slot: &usize| self.get(*slot).is_some_and(|(_, other)| other.is(task));
+        let is_here = |slot: &usize| (self.items.get(*slot)).is_some_and(|item| item.task.is(task));
         if let Some(slot) = task.slot(self.note).filter(is_here) {
             self.remove_slot(slot);
         }

@@ -1,30 +1,20 @@
-//! The pool's state, and what a shutdown has still to do.
+//! The pool's state, its pause and its drain, and what a shutdown has still to do.
 
 use std::mem;
 
 use super::request::Sender;
 use crate::settings::KeepTimers;
 use crate::state::State;
+use crate::sync::Tick;
 use crate::task::{Kind, Ticket};
-
-/// How far a shutdown has come in turning away what it no longer admits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sweep {
-    /// The line, from this ticket on.
-    Line(Ticket),
-    /// The tasks between two attempts.
-    Retries,
-    /// The timers below this slot, and whether this round has cancelled any.
-    Timers(usize, bool),
-}
 
 /// What is special about a state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mode {
     Usual,
-    /// Only while it is running.
+    /// This is only for a pool that is running.
     Paused,
-    /// Only while it is shut down.
+    /// The pool is shut down, but admits its own tasks until it is idle.
     Draining,
 }
 
@@ -33,12 +23,14 @@ pub(super) struct LifeCycle {
     state: State,
     mode: Mode,
     keep_timers: KeepTimers,
-    sweep: Option<Sweep>,
-    /// Whether a thread has left a sweep unfinished, and will come back to it.
-    has_sweeper: bool,
-    /// Calls of `shutdown_now` that are still collecting tasks.
+    /// The end of a drain's grace period. Nothing waits for a timer or an attempt that is due later.
+    horizon: Tick,
+    /// Where the waiters begin whom the state may no longer admit.
+    unswept: Option<Ticket>,
+    /// The calls of `shutdown_now` that are still collecting tasks.
     collectors: usize,
-    allows_retries: bool,
+    /// The retrying tasks that had attempts left, and were ended by a drain or a stop.
+    retries_given_up: usize,
     /// Whether the idle workers have been told that no more work will come.
     was_closed: bool,
     has_dismissed_helpers: bool,
@@ -49,12 +41,12 @@ impl LifeCycle {
     pub(super) fn new(keep_timers: KeepTimers) -> Self {
         Self {
             state: State::Running,
-            keep_timers,
-            sweep: None,
-            has_sweeper: false,
-            collectors: 0,
             mode: Mode::Usual,
-            allows_retries: true,
+            keep_timers,
+            horizon: Tick::NEVER,
+            unswept: None,
+            collectors: 0,
+            retries_given_up: 0,
             was_closed: false,
             has_dismissed_helpers: false,
             has_given_up: false,
@@ -66,24 +58,9 @@ impl LifeCycle {
         self.state
     }
 
-    /// False if the pool is there or beyond already.
-    pub(super) fn advance(&mut self, state: State) -> bool {
-        let advances = self.state < state;
-        if advances {
-            (self.state, self.mode) = (state, Mode::Usual);
-        }
-        advances
-    }
-
     #[inline]
     pub(super) fn is_paused(&self) -> bool {
         self.mode == Mode::Paused
-    }
-
-    pub(super) fn set_paused(&mut self, paused: bool) {
-        if self.state == State::Running {
-            self.mode = if paused { Mode::Paused } else { Mode::Usual };
-        }
     }
 
     #[inline]
@@ -91,8 +68,76 @@ impl LifeCycle {
         self.mode == Mode::Draining
     }
 
-    /// False if the pool was shut down already.
-    pub(super) fn begin_drain(&mut self) -> bool {
+    pub(super) fn has_given_up(&self) -> bool {
+        self.has_given_up
+    }
+
+    pub(super) fn is_collecting(&self) -> bool {
+        self.collectors > 0
+    }
+
+    pub(super) fn retries_given_up(&self) -> usize {
+        self.retries_given_up
+    }
+
+    /// Whether the line may hold somebody whom the state no longer admits.
+    #[inline]
+    pub(super) fn is_clearing_line(&self) -> bool {
+        self.unswept.is_some() || self.state >= State::Stop
+    }
+
+    pub(super) fn unswept(&self) -> Option<Ticket> {
+        self.unswept
+    }
+
+    /// Whether the state lets in a task of this kind. A one-shot timer that is due always runs.
+    pub(super) fn admits(&self, kind: Kind, sender: Sender) -> bool {
+        match (self.state, kind) {
+            (State::Running, _) | (State::Shutdown, Kind::Timer) => true,
+            (_, Kind::Series) => self.keeps(kind),
+            _ => self.is_draining() && sender == Sender::OwnTask,
+        }
+    }
+
+    /// Whether a timer or a series may go on waiting until it is due.
+    pub(super) fn keeps(&self, kind: Kind) -> bool {
+        match self.state {
+            State::Running => true,
+            State::Shutdown => kind.is_kept_by(self.keep_timers),
+            _ => false,
+        }
+    }
+
+    /// Whether the pool will still be there for a timer or an attempt that is due then.
+    pub(super) fn waits_for(&self, due: Tick) -> bool {
+        self.state <= State::Shutdown && due <= self.horizon
+    }
+
+    /// Does nothing after a shutdown.
+    pub(super) fn set_paused(&mut self, paused: bool) {
+        if self.state == State::Running {
+            self.mode = if paused { Mode::Paused } else { Mode::Usual };
+        }
+    }
+
+    /// False if the pool is in that state or beyond it already.
+    pub(super) fn advance(&mut self, state: State) -> bool {
+        let advances = self.state < state;
+        if advances {
+            (self.state, self.mode) = (state, Mode::Usual);
+            self.sweep_again();
+        }
+        advances
+    }
+
+    /// Begins a drain that keeps these timers until the `horizon`. False if the pool was shut down
+    /// already, in which case only its timers and retries are affected.
+    pub(super) fn drain(&mut self, keep: KeepTimers, horizon: Tick) -> bool {
+        self.horizon = self.horizon.min(horizon);
+        // A drain that is under way has promised to run its timers.
+        if !self.is_draining() {
+            self.set_keep_timers(keep);
+        }
         let begins = self.advance(State::Shutdown);
         if begins {
             self.mode = Mode::Draining;
@@ -102,72 +147,34 @@ impl LifeCycle {
 
     pub(super) fn end_drain(&mut self) {
         self.mode = Mode::Usual;
+        self.sweep_again();
     }
 
-    pub(super) fn allows_retries(&self) -> bool {
-        self.allows_retries && self.state <= State::Shutdown
-    }
-
-    pub(super) fn end_retries(&mut self) {
-        self.allows_retries = false;
-    }
-
-    pub(super) fn has_given_up(&self) -> bool {
-        self.has_given_up
-    }
-
-    pub(super) fn give_up(&mut self) {
-        self.has_given_up = true;
-    }
-
-    /// Whether the line may hold somebody whom the state no longer admits.
-    #[inline]
-    pub(super) fn is_clearing_line(&self) -> bool {
-        matches!(self.sweep, Some(Sweep::Line(_))) || self.state >= State::Stop
-    }
-
-    /// Whether the state lets in a task of this kind.
-    pub(super) fn admits(&self, kind: Kind, sender: Sender) -> bool {
-        match (self.state, kind) {
-            (State::Running, _) | (State::Shutdown, Kind::Timer) => true,
-            (_, Kind::Series) => self.keeps(kind),
-            _ => self.is_draining() && sender == Sender::OwnTask,
-        }
-    }
-
-    /// Whether a task of this kind may go on waiting until it is due.
-    pub(super) fn keeps(&self, kind: Kind) -> bool {
-        match self.state {
-            State::Running => true,
-            State::Shutdown => kind.is_kept_by(self.keep_timers),
-            _ => false,
-        }
-    }
-
+    /// A drain can be made to keep fewer timers, but not more.
     pub(super) fn set_keep_timers(&mut self, keep: KeepTimers) {
         if !self.is_draining() || keep == KeepTimers::None {
             self.keep_timers = keep;
+            self.sweep_again();
         }
     }
 
-    pub(super) fn sweep(&self) -> Option<Sweep> {
-        self.sweep
+    fn sweep_again(&mut self) {
+        let is_ending = matches!(self.state, State::Shutdown | State::Stop);
+        self.unswept = is_ending.then(Ticket::default);
     }
 
-    pub(super) fn set_sweep(&mut self, sweep: Option<Sweep>) {
-        self.sweep = sweep;
+    /// The sweep of the line has come to this waiter, or to the end.
+    pub(super) fn sweep_to(&mut self, next: Option<Ticket>) {
+        self.unswept = next;
     }
 
-    pub(super) fn has_sweeper(&self) -> bool {
-        self.has_sweeper
+    pub(super) fn give_up_retry(&mut self) {
+        self.retries_given_up += 1;
     }
 
-    pub(super) fn set_has_sweeper(&mut self, has_sweeper: bool) {
-        self.has_sweeper = has_sweeper;
-    }
-
-    pub(super) fn is_collecting(&self) -> bool {
-        self.collectors > 0
+    /// From now on the pool's drop does not wait.
+    pub(super) fn give_up(&mut self) {
+        self.has_given_up = true;
     }
 
     pub(super) fn begin_collecting(&mut self) {

@@ -1,4 +1,4 @@
-//! A vector in pages, so that no push or pop copies all of it under the lock. Storage alone.
+//! A vector in pages, so that no push or pop copies all of it under the lock.
 
 use std::mem;
 use std::ops::{Index, IndexMut};

@@ -57,13 +57,14 @@ impl Stamps {
             (Some(_), Some(left)) => (false, left),
             (Some(every), None) => (true, every.get() - 1),
         };
-        (self.unstamped, self.until_sample) = match self.stamps_all {
-            true => (0, following),
-            false => (following, 0),
+        (self.unstamped, self.until_sample) = if self.stamps_all {
+            (0, following)
+        } else {
+            (following, 0)
         };
-        match sampled {
-            true => Some(Stamp::new(now()).sampled()),
-            false => self.stamps_all.then(|| Stamp::new(now())),
+        if sampled {
+            return Some(Stamp::new(now()).sampled());
         }
+        self.stamps_all.then(|| Stamp::new(now()))
     }
 }

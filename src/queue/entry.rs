@@ -15,8 +15,19 @@ const _: () = assert!(size_of::<Entry>() <= 40);
 pub(crate) struct Taken {
     pub(crate) task: Ready,
     pub(crate) stamp: Option<Stamp>,
-    /// When it began, if it counts towards its group's running tasks and time.
-    pub(crate) seat: Option<Stamp>,
+    /// When it began, if its group is charged for its time.
+    pub(crate) started: Option<Stamp>,
+}
+
+impl Taken {
+    #[inline]
+    pub(crate) fn new(task: Ready, stamp: Option<Stamp>) -> Self {
+        Self {
+            task,
+            stamp,
+            started: None,
+        }
+    }
 }
 
 /// A [blank](Entry::blank) in the queue, in which its entry is then built. A copy of an entry that
@@ -55,11 +66,6 @@ impl Entry {
         if self.work.header().is_some_and(|task| task.stamp() != stamp) {
             return None;
         }
-        let task = self.work.claim(Phase::Queued)?;
-        Some(Taken {
-            task,
-            stamp,
-            seat: None,
-        })
+        Some(Taken::new(self.work.claim(Phase::Queued)?, stamp))
     }
 }

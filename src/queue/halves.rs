@@ -48,7 +48,8 @@ impl Back {
         }
     }
 
-    fn len(&self) -> usize {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
         match self {
             Self::Fifo(fifo) => fifo.len(),
             Self::Priority(levels) => levels.len(),
@@ -162,14 +163,39 @@ impl Whole<'_> {
         self.front.entries.len() + self.back.len() - self.front.dead
     }
 
+    /// Refills the front if it is empty. False if the whole queue is.
+    #[inline]
+    fn refill(&mut self) -> bool {
+        match self.back {
+            _ if !self.front.entries.is_empty() => {}
+            _ if self.back.len() == 0 => return false,
+            Back::Fifo(fifo) => fifo.refill(&mut self.front.entries),
+            Back::Priority(levels) => levels.refill(&mut self.front.entries),
+        }
+        true
+    }
+
+    /// The next task, if it has a cell. It looks past one chunk of dead entries at most.
+    pub(crate) fn head_cell(&mut self) -> Option<TaskRef> {
+        for _ in 0..=CHUNK {
+            let head = self.refill().then(|| self.front.entries.front())??;
+            match &head.work {
+                Work::Inline(_) => return None,
+                Work::Cell(task) if head.is_live() => return Some(task.clone()),
+                Work::Cell(_) => {
+                    self.front.entries.pop_front();
+                    self.front.dead -= 1;
+                }
+            }
+        }
+        None
+    }
+
     /// Takes the next entry, and refills the front on the way.
     #[inline]
     pub(crate) fn pop(&mut self) -> Found {
-        match self.back {
-            _ if !self.front.entries.is_empty() => {}
-            _ if self.back.len() == 0 => return Found::Nothing,
-            Back::Fifo(fifo) => fifo.refill(&mut self.front.entries),
-            Back::Priority(levels) => levels.refill(&mut self.front.entries),
+        if !self.refill() {
+            return Found::Nothing;
         }
         (0..=AHEAD).for_each(|index| self.front.prefetch(index));
         if self.front.dead == 0

@@ -17,4 +17,4 @@ mod scan;
 
 pub(crate) use entry::{Entry, Taken, Vacancy};
 pub(crate) use halves::{Back, Front, Whole};
-pub(crate) use scan::Found;
+pub(crate) use scan::{Found, MOST_PASSED};

@@ -8,7 +8,7 @@ use super::entry::Entry;
 pub(super) const CHUNK: usize = 512;
 /// A scan gives up after passing this many tasks that it may not take, so that a queue full of them
 /// does not make every newcomer walk it.
-const MOST_PASSED: usize = 256;
+pub(crate) const MOST_PASSED: usize = 256;
 /// How many dead entries one call clears away.
 const MOST_CLEARED: usize = 2048;
 

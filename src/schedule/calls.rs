@@ -59,10 +59,13 @@ impl Executor {
 
     /// Runs a task again and again, until it breaks. Its runs never overlap.
     ///
-    /// The handle says how the series ended: with the value that it broke with, or
-    /// [`Panicked`](crate::TaskError::Panicked), [`Cancelled`](crate::TaskError::Cancelled)
-    /// (between runs, by its handle or a shutdown), [`Interrupted`](crate::TaskError::Interrupted)
-    /// (cancelled during a run) or [`Stopped`](crate::TaskError::Stopped).
+    /// A panic, a time-out or an expiry costs the series that run and no more, and is counted in
+    /// [`Stats::failed_runs`](crate::Stats::failed_runs). With [`OnPanic::End`](crate::OnPanic::End),
+    /// a panic ends it.
+    ///
+    /// The handle gives the value that the series broke with. It gives
+    /// [`Cancelled`](crate::TaskError::Cancelled) or [`Interrupted`](crate::TaskError::Interrupted)
+    /// after a cancel or a shutdown, and [`Stopped`](crate::TaskError::Stopped) after a stop.
     ///
     /// # Errors
     ///
@@ -100,7 +103,8 @@ impl Executor {
     }
 
     /// As [`schedule_repeating`](Self::schedule_repeating), but each run says how long after its end
-    /// the next is due. A panic ends the series.
+    /// the next is due. After a run that panics, times out or expires, the series waits its last
+    /// delay again, and at least a second.
     ///
     /// # Errors
     ///

@@ -85,7 +85,7 @@ impl TaskBuilder<'_> {
     {
         let (destination, meta) = self.into_template(Kind::Series);
         let due = destination.shared.clock().after(first_delay);
-        schedule_series(&destination, &meta, task, Chosen, due)
+        schedule_series(&destination, &meta, task, Chosen(first_delay), due)
     }
 }
 

@@ -39,9 +39,9 @@ pub enum MissedTickBehavior {
 #[non_exhaustive]
 pub enum OnPanic {
     /// The series ends, and its handle gives the panic.
-    #[default]
     End,
     /// The series goes on.
+    #[default]
     Continue,
 }
 
@@ -85,7 +85,7 @@ impl Rules {
 /// let heartbeat = Repeat::fixed_rate(Duration::from_secs(10))?
 ///     .initial_delay(Duration::ZERO)
 ///     .missed_ticks(MissedTickBehavior::Skip)
-///     .on_panic(OnPanic::Continue)
+///     .on_panic(OnPanic::End)
 ///     .label("heartbeat");
 /// # Ok::<(), corepool::ZeroPeriod>(())
 /// ```
@@ -153,7 +153,7 @@ impl Repeat {
         self
     }
 
-    /// Default: `End`.
+    /// Default: `Continue`.
     pub fn on_panic(mut self, on_panic: OnPanic) -> Self {
         self.rules.on_panic = on_panic;
         self

@@ -6,14 +6,20 @@ use std::time::Duration;
 
 use super::repeat::{OnPanic, Rules};
 use crate::sync::{Clock, Tick};
-use crate::task::{Body, Panic, Step};
+use crate::task::{Body, Panic, Step, has_overrun};
 
-/// Says when a series runs next, given what its last run returned to go on.
+/// How long a series that chooses its delays waits at least, after a run that has failed.
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
+
+/// Says when a series runs next.
 pub(super) trait Pace: Send + 'static {
+    /// What a run returns to go on.
     type Word;
-    fn next_due(&mut self, word: Self::Word, started: Tick, ended: Tick) -> Tick;
-    /// The word to go on with after a panic, if the series does.
-    fn after_panic(&self) -> Option<Self::Word>;
+
+    /// `word` is `None` after a run that panicked, timed out or expired.
+    fn next_due(&mut self, word: Option<Self::Word>, started: Tick, ended: Tick) -> Tick;
+
+    fn on_panic(&self) -> OnPanic;
 }
 
 /// Fixed rules, and when the last run was due.
@@ -22,28 +28,29 @@ pub(super) struct Ruled(pub(super) Rules, pub(super) Tick);
 impl Pace for Ruled {
     type Word = ();
 
-    fn next_due(&mut self, (): (), started: Tick, ended: Tick) -> Tick {
+    fn next_due(&mut self, _: Option<()>, started: Tick, ended: Tick) -> Tick {
         self.1 = self.0.next_due(self.1, started, ended);
         self.1
     }
 
-    fn after_panic(&self) -> Option<()> {
-        (self.0.on_panic == OnPanic::Continue).then_some(())
+    fn on_panic(&self) -> OnPanic {
+        self.0.on_panic
     }
 }
 
-/// Each run names the next delay.
-pub(super) struct Chosen;
+/// Each run names the next delay. This has the last one.
+pub(super) struct Chosen(pub(super) Duration);
 
 impl Pace for Chosen {
     type Word = Duration;
 
-    fn next_due(&mut self, delay: Duration, _: Tick, ended: Tick) -> Tick {
-        ended.plus(delay)
+    fn next_due(&mut self, delay: Option<Duration>, _: Tick, ended: Tick) -> Tick {
+        self.0 = delay.unwrap_or(self.0);
+        ended.plus(delay.unwrap_or(self.0.max(AFTER_FAILURE)))
     }
 
-    fn after_panic(&self) -> Option<Duration> {
-        None
+    fn on_panic(&self) -> OnPanic {
+        OnPanic::Continue
     }
 }
 
@@ -63,12 +70,10 @@ where
     fn step(mut self) -> Step<Self> {
         let started = self.clock.now();
         let next = match Panic::catch(&mut self.task) {
-            Ok(Continue(word)) => Continue((word, None)),
+            Ok(Continue(word)) => Continue((Some(word).filter(|_| !has_overrun()), None)),
             Ok(Break(value)) => Break(Ok(value)),
-            Err(panic) => match self.pace.after_panic() {
-                Some(word) => Continue((word, Some(panic))),
-                None => Break(Err(panic)),
-            },
+            Err(panic) if self.pace.on_panic() == OnPanic::End => Break(Err(panic)),
+            Err(panic) => Continue((None, Some(panic))),
         };
         match next {
             Continue((word, panic)) => {
@@ -81,5 +86,9 @@ where
                 Step::Done(result)
             }
         }
+    }
+
+    fn skip_run(&mut self, now: Tick) -> Tick {
+        self.pace.next_due(None, now, now)
     }
 }

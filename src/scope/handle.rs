@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::roster::Roster;
 use crate::api::RunError;
-use crate::task::{Help, Mark, TaskError, TaskHandle};
+use crate::task::{Interrupts, Mark, TaskError, TaskHandle, Way};
 
 /// The result of a [scoped task](crate::Scope::spawn). If it is dropped, the task still runs, and
 /// the scope reports a panic, an expiry or a time-out.
@@ -35,22 +35,32 @@ pub struct ScopedHandle<'scope, T> {
 }
 
 impl<T> ScopedHandle<'_, T> {
-    /// Blocks until the task has settled, and gives its result. On a worker of the pool, this runs
-    /// the task if it is still queued.
+    /// Blocks until the task has settled, and gives its result, as [`TaskHandle::join`] does.
     ///
     /// # Errors
     ///
-    /// If the task was refused, panicked, was interrupted or never ran.
+    /// If the task was refused, panicked, was interrupted or never ran, or if the task that calls this
+    /// is interrupted.
     #[inline]
-    pub fn join(mut self) -> Result<T, RunError> {
-        self.handle.join_as(Help::Always).map_err(|error| {
-            self.handle.header().mark(Mark::Joined);
-            let error = RunError::from(error);
-            if matches!(error, RunError::Task(TaskError::Stopped)) {
-                self.roster.fail(TaskError::Stopped.into());
-            }
-            error
-        })
+    pub fn join(self) -> Result<T, RunError> {
+        self.join_as(Interrupts::EndWait)
+    }
+
+    #[inline]
+    pub(crate) fn join_as(mut self, interrupts: Interrupts) -> Result<T, RunError> {
+        self.handle
+            .join_as(Way::Batch, interrupts)
+            .map_err(|error| {
+                // A failure that comes after an interrupted join is still the scope's to report.
+                if self.handle.is_finished() {
+                    self.handle.header().mark(Mark::Joined);
+                }
+                let error = RunError::from(error);
+                if matches!(error, RunError::Task(TaskError::Stopped)) {
+                    self.roster.fail(TaskError::Stopped.into());
+                }
+                error
+            })
     }
 
     /// Whether the task has settled, so that [`join`](Self::join) would return at once.

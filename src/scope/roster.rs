@@ -8,8 +8,11 @@ use std::mem;
 use std::task::Waker;
 
 use crate::api::RunError;
-use crate::sync::{Clock, Mutex, MutexGuard, Sleeper, Tick};
-use crate::task::{Borrower, Canceller, Help, Mark, Phase, PoolRef, TaskError, dispose};
+use crate::sync::{Mutex, MutexGuard, Tick};
+use crate::task::{
+    Awaited, Borrower, Canceller, Goal, Interrupts, Mark, OtherEnd, Phase, PoolRef, TaskError,
+    TaskRef, Until, Way, dispose, wait,
+};
 
 /// The list is swept when it has grown by this many, and has doubled.
 const SWEEP_AFTER: usize = 32;
@@ -19,7 +22,7 @@ struct Members {
     tasks: VecDeque<Borrower>,
     sweep_at: usize,
     failure: Option<RunError>,
-    /// The scope's caller, if it is a worker that waits and could run a new task.
+    /// The scope's caller, if it is one of the pool's tasks, and could run a new task.
     caller: Option<Waker>,
 }
 
@@ -94,15 +97,17 @@ impl Roster {
         vacate: impl Fn(&Borrower) -> Option<TaskError>,
     ) -> Option<RunError> {
         let (mut alive, mut ended) = (VecDeque::new(), VecDeque::new());
+        let mut unstarted = self.pool.is_own_task().then(VecDeque::new);
         loop {
             while let Some(task) = alive.pop_front() {
                 if !Borrower::is_released(&task) {
                     alive.push_front(task);
                     break;
                 }
-                match task.is_alone() {
-                    true => self.inspect(&task, || task.take_if_alone(&self.pool)),
-                    false => ended.push_back(task),
+                if task.is_alone() {
+                    self.inspect(&task, || task.take_if_alone(&self.pool));
+                } else {
+                    ended.push_back(task);
                 }
             }
             // A task enrols those that it spawns before it ends, so none can be missed.
@@ -113,18 +118,16 @@ impl Roster {
                 return self.give_up([alive, ended, fresh]);
             }
             if !fresh.is_empty() {
-                if let Some(pool) = self.pool.as_worker() {
-                    fresh
-                        .iter()
-                        .take_while(|_| !self.pool.is_forked())
-                        .for_each(|task| _ = pool.help(task.task(), Help::Always));
+                if let Some(unstarted) = &mut unstarted {
+                    unstarted.extend(fresh.iter().map(|task| task.task().clone()));
                 }
-                match alive.is_empty() {
-                    true => alive = fresh,
-                    false => alive.extend(fresh),
+                if alive.is_empty() {
+                    alive = fresh;
+                } else {
+                    alive.extend(fresh);
                 }
             } else if !alive.is_empty() {
-                self.wait(&alive);
+                self.wait(&alive, unstarted.as_mut());
             } else if let Some(task) = ended.pop_front() {
                 // A result's destructor can spawn again, so each is followed by another look.
                 self.inspect(&task, || vacate(&task));
@@ -142,42 +145,95 @@ impl Roster {
         first.or(Some(TaskError::Stopped.into()))
     }
 
-    /// Returns when a task has been released, or there may be one to run.
-    fn wait(&self, alive: &VecDeque<Borrower>) {
-        let own_pool = self.pool.as_worker();
+    /// Returns when a task has been released, or there may be a new one to run. One of the pool's own
+    /// tasks keeps a list of those that may be `unstarted`, since it may have to run them.
+    fn wait(&self, alive: &VecDeque<Borrower>, unstarted: Option<&mut VecDeque<TaskRef>>) {
         // Anybody else waits for the newest first, and so is seldom woken twice.
-        let newest = alive
-            .back()
-            .filter(|task| own_pool.is_none() && !task.is_released());
-        let task = newest.unwrap_or(&alive[0]);
-        if task.state().has(Mark::Deadlocked) && task.phase() < Phase::Running {
+        let newest = (alive.back()).filter(|task| unstarted.is_none() && !task.is_released());
+        let mut goal = Closing {
+            roster: self,
+            task: newest.unwrap_or(&alive[0]).task(),
+            unstarted,
+        };
+        wait(&mut goal, Tick::NEVER, Interrupts::Ignored);
+        if let Some(task) = goal.tasks().find(|task| is_deadlocked(task)) {
             // Its turn would come only after the scope's end.
-            let (task, pool) = (task.task().clone(), self.pool.clone());
+            let (task, pool) = (task.clone(), self.pool.clone());
             Canceller { task, pool }.cancel();
-            return;
         }
-        if own_pool
-            .as_ref()
-            .is_some_and(|pool| pool.help(task.task(), Help::Always))
-            || self.pool.spin_until(|| task.is_released())
-        {
-            return;
+    }
+}
+
+fn is_deadlocked(task: &TaskRef) -> bool {
+    task.state().has(Mark::Deadlocked) && task.phase() < Phase::Running
+}
+
+/// A scope's wait for one of its tasks.
+struct Closing<'a> {
+    roster: &'a Roster,
+    task: &'a TaskRef,
+    unstarted: Option<&'a mut VecDeque<TaskRef>>,
+}
+
+impl Closing<'_> {
+    /// The task that it waits for, and the first few that it could run meanwhile.
+    fn tasks(&self) -> impl Iterator<Item = &TaskRef> {
+        const MOST: usize = 8;
+        let first = self.unstarted.iter().flat_map(|all| all.iter().take(MOST));
+        let others = first.filter(|task| task.phase() < Phase::Running && !task.is(self.task));
+        [self.task].into_iter().chain(others)
+    }
+
+    fn awaiting(&self, tasks: Vec<TaskRef>) -> Awaited {
+        Awaited {
+            tasks,
+            until: Until::Released,
+            way: Way::Batch,
+            other_end: OtherEnd::None,
         }
-        let sleeper = Sleeper::new();
-        let sleep = &mut || sleeper.sleep(&Clock::System, Tick::NEVER);
-        task.add_thread(sleeper.waker());
-        match own_pool {
-            _ if task.is_released() => {}
-            None => sleep(),
-            Some(pool) => {
-                let mut members = self.members.lock();
-                if members.tasks.is_empty() {
-                    members.caller = Some(sleeper.waker().clone());
-                    drop(members);
-                    pool.block(task.task(), Help::Always, sleeper.signal(), sleep);
-                }
+    }
+}
+
+impl Goal for Closing<'_> {
+    fn pool(&self) -> Option<&PoolRef> {
+        Some(&self.roster.pool)
+    }
+
+    fn is_reached(&mut self) -> bool {
+        if let Some(unstarted) = &mut self.unstarted {
+            while unstarted
+                .front()
+                .is_some_and(|it| it.phase() >= Phase::Running)
+            {
+                unstarted.pop_front();
             }
         }
+        let has_new_task = || self.roster.lock().is_some_and(|it| !it.tasks.is_empty());
+        self.task.state().is_released()
+            || self.roster.pool.is_forked()
+            || self.unstarted.is_some() && (self.tasks().any(is_deadlocked) || has_new_task())
+    }
+
+    fn spin(&mut self) -> bool {
+        (self.roster.pool).spin_until(|| self.task.state().is_released())
+    }
+
+    fn next_to_run(&mut self) -> Option<Awaited> {
+        let first = self.unstarted.as_ref()?.front()?.clone();
+        Some(self.awaiting(vec![first]))
+    }
+
+    fn watch(&mut self, waker: &Waker) {
+        self.task.add_thread(waker);
+    }
+
+    fn awaited(&mut self, waker: &Waker) -> Awaited {
+        if let Some(mut members) = self.roster.lock() {
+            members.caller = Some(waker.clone());
+        }
+        let tasks = Vec::from_iter(self.tasks().cloned());
+        tasks.iter().for_each(|task| task.add_thread(waker));
+        self.awaiting(tasks)
     }
 }
 

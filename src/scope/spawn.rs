@@ -22,7 +22,6 @@ use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::process;
 use std::sync::Arc;
-use std::task::Waker;
 
 use super::handle::ScopedHandle;
 use super::roster::Roster;
@@ -228,8 +227,7 @@ impl<'scope> Scope<'scope, '_> {
         let (task, handle, borrower) =
             unsafe { TaskHandle::borrowing(task, setup, self.shared.pool_ref()) };
         let _enrolment = Enrolment(roster, Some(borrower));
-        let never = &mut |_: &Waker| false;
-        let mut when_full = WhenFull::Wait(Tick::NEVER, never);
+        let mut when_full = WhenFull::Wait(Tick::NEVER);
         // Whoever has the lock takes the room, or has found it gone. So nobody need wait for it.
         if let Some(mut permit) = self.permit.as_ref().and_then(Mutex::try_lock) {
             when_full = permit.when_full(when_full);

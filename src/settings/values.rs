@@ -78,10 +78,10 @@ pub enum Growth {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OnDrop {
-    /// Run what is queued, and wait for the threads to end.
+    /// Finish the accepted work, as a drain with no time limit does, and wait for the threads to end.
     #[default]
     Wait,
-    /// Return at once. What is queued runs in the background.
+    /// Return at once. The accepted work is finished in the background, while the process lives.
     Detach,
     /// Drop what is queued, interrupt what runs, and wait for the threads to end.
     Stop,

@@ -1,4 +1,4 @@
-//! Cancelling a task and waiting for it, which take no right to its result.
+//! Cancelling a task and seeing whether it is over, which take no right to its result.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -6,14 +6,13 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use super::cell::TaskRef;
 use super::error::TaskError;
 use super::header::Header;
+use super::interrupt::{InterruptGuard, is_in_task, on_interrupt};
 use super::meta::Kind;
 use super::phase::{Mark, Phase};
 use super::report::Report;
-use super::running::is_within;
-use super::scheduler::{Help, PoolRef};
+use super::scheduler::PoolRef;
 use super::unnest::unnest;
 use crate::stats::DropCause;
-use crate::sync::{Clock, Sleeper, Tick};
 
 /// Cancels one task from anywhere, while its handle is joined or awaited elsewhere.
 ///
@@ -38,13 +37,11 @@ impl Canceller {
     pub fn cancel(&self) -> bool {
         cancel(&self.task, &self.pool)
     }
+}
 
-    /// Runs the task here, if this is a worker of its pool and it may.
-    pub(crate) fn help(&self, help: Help) -> bool {
-        self.pool
-            .as_worker()
-            .is_some_and(|pool| pool.help(&self.task, help))
-    }
+/// Cancels a task if the calling task is interrupted while the guard lives. `None` outside a task.
+pub(crate) fn cancel_on_interrupt(task: Canceller) -> Option<InterruptGuard> {
+    is_in_task().then(|| on_interrupt(move || _ = task.cancel()))
 }
 
 // It sees its task only through atomic changes of phase, which no panic leaves half made.
@@ -64,7 +61,10 @@ pub(super) fn is_hopeless(task: &Header, pool: &PoolRef) -> Option<TaskError> {
     let is_handed_back = state.has(Mark::HandedBack) && state.phase() == Phase::Loose;
     if state.has(Mark::Deadlocked) {
         Some(TaskError::WouldDeadlock)
-    } else if is_handed_back && pool.is_own_task() || pool.is_forked() {
+    } else if state.has(Mark::LeftUndone)
+        || is_handed_back && pool.is_own_task()
+        || pool.is_forked()
+    {
         Some(TaskError::Stopped)
     } else {
         None
@@ -74,37 +74,6 @@ pub(super) fn is_hopeless(task: &Header, pool: &PoolRef) -> Option<TaskError> {
 #[inline]
 pub(super) fn is_over(task: &Header, pool: &PoolRef) -> bool {
     task.phase().is_settled() || is_hopeless(task, pool).is_some()
-}
-
-/// Runs the task, spins or sleeps. The wait may be over when this returns.
-#[inline]
-pub(super) fn wait(task: &TaskRef, pool: &PoolRef, help: Help) {
-    let own_pool = pool.as_worker();
-    if !own_pool.is_some_and(|pool| pool.help(task, help)) {
-        sleep(task, pool, help);
-    }
-}
-
-/// Apart from `wait`, whose frame stays on the stack for each level of nested joins.
-#[inline(never)]
-fn sleep(task: &TaskRef, link: &PoolRef, help: Help) {
-    let key = task.meta().key.as_ref();
-    let holds_its_key = || is_within(|own| own.meta().key.as_ref() == key);
-    if task.phase() == Phase::Held && link.is_own_task() && holds_its_key() {
-        task.mark(Mark::Deadlocked);
-        return;
-    }
-    if link.spin_until(|| task.phase().is_settled()) {
-        return;
-    }
-    let sleeper = Sleeper::new();
-    let sleep = &mut || sleeper.sleep(&Clock::System, Tick::NEVER);
-    if task.set_waker(sleeper.waker()) && !is_over(task, link) {
-        match link.as_worker() {
-            Some(pool) => pool.block(task, help, sleeper.signal(), sleep),
-            None => sleep(),
-        }
-    }
 }
 
 pub(super) fn cancel(task: &TaskRef, pool: &PoolRef) -> bool {

@@ -52,11 +52,18 @@ pub(crate) trait Body: Send + Sized {
     fn conclude(self) -> Self::Output {
         unreachable!("only a retrying task ends early with a result")
     }
+
+    /// Leaves out the run that is due, and says when the next is. It must run no user code.
+    fn skip_run(&mut self, _now: Tick) -> Tick {
+        unreachable!("only a series has runs to leave out")
+    }
 }
 
 pub(crate) enum Step<B: Body> {
     Done(Result<B::Output, Panic>),
     Again(B, Tick, Option<Panic>),
+    /// The last attempt has timed out, and returned.
+    TimedOut,
 }
 
 impl<F: FnOnce() -> T + Send, T: Send> Body for F {
@@ -104,6 +111,7 @@ trait Erased: Counts {
     /// Drops whatever user data is left.
     unsafe fn clear(&self, report: &dyn Report);
     unsafe fn conclude(&self, report: &dyn Report);
+    unsafe fn skip_run(&self, now: Tick) -> Tick;
     unsafe fn contents(&self) -> Contents;
     /// Empties the stage of a task that has run, and gives its panic.
     unsafe fn take_panic(&self, report: &dyn Report) -> Option<Panic>;
@@ -173,6 +181,11 @@ impl<B: Body, Name> Erased for TaskCell<B, Name> {
                 }
                 (Stage::Done(result), None)
             }
+            Step::TimedOut => {
+                after(None);
+                self.header.settle_overrun(report);
+                return None;
+            }
             Step::Again(body, due, panic) => {
                 after(panic.as_ref());
                 if let Some(panic) = panic {
@@ -194,6 +207,14 @@ impl<B: Body, Name> Erased for TaskCell<B, Name> {
             stage => _ = contain(report, || drop(stage)),
         }
         self.clear_wrappers(report);
+    }
+
+    unsafe fn skip_run(&self, now: Tick) -> Tick {
+        // SAFETY: C2, by this method's contract.
+        self.stage.with_mut(|stage| match unsafe { &mut *stage } {
+            Stage::Waiting(body) => body.skip_run(now),
+            _ => unreachable!("a claimed task has its body"),
+        })
     }
 
     unsafe fn conclude(&self, report: &dyn Report) {
@@ -469,9 +490,19 @@ impl Claimed {
 
     /// Ends a retrying task with the result of its last attempt.
     pub(crate) fn conclude(self, report: &dyn Report) -> Finished {
-        // SAFETY: C2.
-        unsafe { self.0.0.conclude(report) };
+        if self.state().has(Mark::Overran) {
+            self.settle_overrun(report);
+        } else {
+            // SAFETY: C2.
+            unsafe { self.0.0.conclude(report) };
+        }
         Finished(self.0)
+    }
+
+    /// Leaves out a run of a series, and says when the next is due.
+    pub(crate) fn skip_run(&mut self, now: Tick) -> Tick {
+        // SAFETY: C2.
+        unsafe { self.0.0.skip_run(now) }
     }
 
     pub(crate) fn task(&self) -> &TaskRef {
@@ -638,8 +669,7 @@ impl Borrower {
     /// Whether the pool has done with all that the task borrows.
     #[inline]
     pub(crate) fn is_released(&self) -> bool {
-        let state = self.state();
-        state.phase() == Phase::Finished || state.has(Mark::Released)
+        self.state().is_released()
     }
 
     /// Whether it is released, and its handle is gone.

@@ -81,6 +81,7 @@ where
             task.phase().is_settled()
                 || waiting.handle.pool().is_forked()
                 || !task.set_waker(&Arc::clone(&self).into())
+                || task.state().has(Mark::LeftUndone)
         };
         let Some(waiting) = self.0.lock().take_if(is_due) else {
             return;

@@ -23,15 +23,16 @@ pub enum TaskError {
     Panicked(Panic),
     /// It was cancelled before it started.
     Cancelled,
-    /// It was cancelled after a worker took it. Its effects may still happen.
+    /// It was cancelled after a worker took it, or the task that joined it was interrupted. Its effects
+    /// may still happen.
     Interrupted,
     /// A policy or a rejection handler dropped it.
     Discarded,
-    /// It waited past its deadline, and never started.
+    /// It waited past its deadline or used up its time budget, and never started.
     Expired,
     /// The pool stopped, and it was dropped without running.
     Stopped,
-    /// It ran longer than it may, and was interrupted. Its effects may still happen.
+    /// It ran longer than it may or past its time budget, and was interrupted. Its effects may still happen.
     TimedOut,
     /// One of the pool's own tasks waited for it, and that wait could never end.
     ///

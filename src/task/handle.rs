@@ -7,14 +7,17 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::canceller::{Canceller, cancel, cancel_unstarted, in_chain, is_hopeless, is_over, wait};
+use super::canceller::{Canceller, cancel, cancel_unstarted, in_chain, is_hopeless, is_over};
 use super::cell::{Body, Borrower, Receiver, Setup, TaskRef, new_borrowing_cell, new_cell};
 use super::error::TaskError;
 use super::header::{Abandon, Header};
+use super::interrupt::has_stopped;
+use super::join::{join, wait_until};
 use super::meta::Kind;
 use super::phase::Phase;
-use super::scheduler::{Help, PoolRef};
-use crate::sync::{Clock, Repoll, block_until};
+use super::scheduler::{Interrupts, PoolRef, Way};
+use super::wait::Waited;
+use crate::sync::{Clock, Repoll};
 
 /// The result of a task, to be joined or awaited on any async runtime.
 ///
@@ -72,15 +75,18 @@ impl<T> TaskHandle<T> {
 
     /// Blocks until the task has settled, and gives its result.
     ///
-    /// On a worker of the task's own pool, this runs the task if it is still queued, so that a
-    /// full pool cannot deadlock on it. [`Builder::run_on_join`](crate::Builder::run_on_join)
-    /// turns that off. A task that is run in this way goes ahead of its turn, and uses the joiner's
-    /// stack and thread-locals. If that stack is nearly used up, the join leaves it to another
-    /// worker, and gives [`WouldDeadlock`](TaskError::WouldDeadlock) if there is none.
+    /// A task may join another of its own pool. If no worker is free for that one and none can start,
+    /// the join runs it, so a full pool cannot deadlock on it. It then goes ahead of its turn, and
+    /// uses the joiner's stack and thread-locals. [`Builder::run_on_join`](crate::Builder::run_on_join)
+    /// turns that off.
     ///
     /// # Errors
     ///
     /// If the task panicked, was interrupted, or never ran. The [`TaskError`] says which.
+    ///
+    /// Within a task, the join also gives [`WouldDeadlock`](TaskError::WouldDeadlock) if it could never
+    /// end, and [`Interrupted`](TaskError::Interrupted) if that task is interrupted. The joined task
+    /// then goes on by itself, unless the join is running it, in which case it is interrupted too.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::single().build()?;
@@ -91,25 +97,33 @@ impl<T> TaskHandle<T> {
     /// ```
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
-        self.join_as(Help::Join)
+        self.join_as(Way::Join, Interrupts::EndWait)
     }
 
     /// Takes the result, so it may be called only once.
     #[inline]
-    pub(crate) fn join_as(&mut self, help: Help) -> Result<T, TaskError> {
+    pub(crate) fn join_as(&mut self, way: Way, interrupts: Interrupts) -> Result<T, TaskError> {
         loop {
-            match self.try_take() {
-                Some(result) => return result,
-                None => self
-                    .receiver()
-                    .with_task(|task| wait(task, &self.pool, help)),
+            if let Some(result) = self.try_take() {
+                return result;
+            }
+            let wait = |task: &TaskRef| join(task, &self.pool, way, interrupts);
+            if self.receiver().with_task(wait) == Waited::Interrupted {
+                // A stop is about to hand the task back, and the pool's own tasks hear so at once.
+                let is_stopped = has_stopped(&self.pool) && self.header().phase() < Phase::Running;
+                return Err(if is_stopped {
+                    TaskError::Stopped
+                } else {
+                    TaskError::Interrupted
+                });
             }
         }
     }
 
     /// Blocks until the task has settled or the time is up, and says if it has settled.
     ///
-    /// It neither cancels the task nor runs it. Any number of threads may wait at once.
+    /// Any number of threads may wait at once. Within a task of the same pool, this runs the task
+    /// only if no other worker can go on, and may then take longer than `timeout`.
     ///
     /// ```
     /// use std::time::Duration;
@@ -122,20 +136,10 @@ impl<T> TaskHandle<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        if timeout.is_zero() || self.is_finished() {
-            return self.is_finished();
+        if !timeout.is_zero() {
+            let deadline = Clock::System.after(timeout);
+            (self.receiver()).with_task(|task| wait_until(task, &self.pool, deadline));
         }
-        let clock = Clock::System;
-        let mut registered = None;
-        block_until(&clock, clock.after(timeout), |waker| {
-            registered.get_or_insert_with(|| waker.clone());
-            self.header().add_thread(waker);
-            match self.is_finished() {
-                true => Poll::Ready(()),
-                false => Poll::Pending,
-            }
-        });
-        registered.inspect(|waker| self.header().remove_thread(waker));
         self.is_finished()
     }
 
@@ -211,9 +215,13 @@ impl<T> TaskHandle<T> {
     /// A way to [`cancel`](Self::cancel) the task that can be cloned, and sent elsewhere.
     pub fn canceller(&self) -> Canceller {
         Canceller {
-            task: self.receiver().with_task(TaskRef::clone),
+            task: self.task(),
             pool: self.pool.clone(),
         }
+    }
+
+    pub(crate) fn task(&self) -> TaskRef {
+        self.receiver().with_task(TaskRef::clone)
     }
 
     #[inline]

@@ -16,7 +16,7 @@ use super::wrappers::Wrappers;
 use crate::reason::RejectReason;
 use crate::sync::atomic::AtomicU16;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use crate::sync::{Mutex, prefetch};
+use crate::sync::{Mutex, Tick, prefetch};
 
 /// A place in a line. Lower is earlier.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,8 +41,35 @@ pub(crate) enum Note {
     Second,
 }
 
-/// Marks a `place` that names a worker.
-const RUNNER: u64 = 1 << 63;
+/// A thread that runs a pool's tasks. Workers sort first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Runner {
+    Worker(WorkerId),
+    /// Any other thread that runs a task under `CallerRuns`, by a number of its own.
+    Caller(u64),
+}
+
+impl Runner {
+    pub(crate) fn worker(self) -> Option<WorkerId> {
+        match self {
+            Self::Worker(id) => Some(id),
+            Self::Caller(_) => None,
+        }
+    }
+}
+
+// These mark a `place` that names a runner.
+const WORKER: u64 = 1 << 63;
+const CALLER: u64 = 1 << 62;
+
+/// The callbacks of a run that has timed out, and whose task may run again.
+pub(crate) struct Overrun(Callbacks);
+
+impl Overrun {
+    pub(crate) fn deliver(self, report: &dyn Report) {
+        self.0.fire(report);
+    }
+}
 
 /// What dropping a handle does to its task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,8 +106,9 @@ pub(crate) struct Header {
     // The next three are notes that the pool keeps in the task. The main lock orders them.
     /// Where the task is in the ledger's heaps, counted from 1.
     slots: [AtomicU32; 2],
-    /// Its ticket while it waits, and its worker while it runs.
+    /// Its ticket while it waits, and its runner while it runs.
     place: AtomicU64,
+    /// Its [`Stamp`], which is odd. While it runs under a time limit, this holds that, and is even.
     stamp: AtomicU64,
     extras: Option<Pooled<Extras>>,
     watchers: Mutex<Watchers>,
@@ -119,10 +147,21 @@ impl Header {
         own.unwrap_or(Meta::of(self.kind))
     }
 
-    /// Whether it has a limit on its wait. A retrying task has one only before its first attempt.
+    /// False for a retrying task that has made an attempt.
     #[inline]
-    pub(crate) fn can_expire(&self) -> bool {
+    pub(crate) fn is_untried(&self) -> bool {
         self.kind != Kind::Retrying || !self.state().has(Mark::Attempted)
+    }
+
+    /// Whether another run may follow the present one.
+    pub(crate) fn may_run_again(&self) -> bool {
+        self.kind == Kind::Series
+            || self.kind == Kind::Retrying && !self.state().has(Mark::LastAttempt)
+    }
+
+    /// Whether an expiry costs it one run and no more. A fixed deadline would cost it every run.
+    pub(crate) fn outlives_expiry(&self, now: Tick) -> bool {
+        self.kind == Kind::Series && now < self.meta().deadline.min(self.meta().finish_by)
     }
 
     /// Whether it runs once, and has no option.
@@ -138,7 +177,7 @@ impl Header {
     }
 
     pub(crate) fn can_be_evicted(&self) -> bool {
-        matches!(self.kind, Kind::Plain | Kind::Retrying) && self.can_expire()
+        matches!(self.kind, Kind::Plain | Kind::Retrying) && self.is_untried()
     }
 
     /// Lets the decorators see the thread that submits a task which was made earlier.
@@ -191,6 +230,17 @@ impl Header {
         self.stamp.store(stamp.map_or(0, Stamp::to_bits), Relaxed);
     }
 
+    /// When the present run times out, if it has a limit.
+    pub(super) fn time_limit(&self) -> Option<Tick> {
+        let bits = self.stamp.load(Relaxed);
+        (bits != 0 && bits.is_multiple_of(2)).then_some(Tick(bits))
+    }
+
+    /// Only the thread that runs the task sets this, and reads it.
+    pub(crate) fn set_time_limit(&self, limit: Tick) {
+        self.stamp.store((limit.0 & !1).max(2), Relaxed);
+    }
+
     pub(crate) fn slot(&self, note: Note) -> Option<usize> {
         (self.slots[note as usize].load(Relaxed) as usize).checked_sub(1)
     }
@@ -215,17 +265,49 @@ impl Header {
         self.place.store(ticket.0, Relaxed);
     }
 
-    /// The worker that runs the task. It is sure to show only once that worker has taken the main
+    /// The thread that runs the task. It is sure to show only once that thread has taken the main
     /// lock from within the task.
-    pub(crate) fn runner(&self) -> Option<WorkerId> {
+    pub(crate) fn runner(&self) -> Option<Runner> {
         let place = self.place.load(Relaxed);
-        (place & RUNNER != 0).then_some(WorkerId(place & !RUNNER))
+        if place & WORKER != 0 {
+            Some(Runner::Worker(WorkerId(place & !WORKER)))
+        } else {
+            (place & CALLER != 0).then_some(Runner::Caller(place & !CALLER))
+        }
     }
 
     #[inline]
-    pub(crate) fn set_runner(&self, worker: Option<WorkerId>) {
-        let place = worker.map_or(0, |worker| worker.0 | RUNNER);
+    pub(crate) fn set_runner(&self, runner: Option<Runner>) {
+        let place = match runner {
+            Some(Runner::Worker(id)) => id.0 | WORKER,
+            Some(Runner::Caller(number)) => number | CALLER,
+            None => 0,
+        };
         self.place.store(place, Relaxed);
+    }
+
+    /// Interrupts the present run, and leaves the task unsettled. `None` if it is not running.
+    pub(crate) fn overrun(&self) -> Option<Overrun> {
+        // A callback that is added later finds the mark, since it takes this lock too.
+        let mut watchers = self.watchers.lock();
+        (self.mark(Mark::Overran) == Phase::Running).then(|| {
+            let callbacks = watchers
+                .others()
+                .map(|all| mem::take(&mut all.on_interrupt));
+            Overrun(callbacks.unwrap_or_default())
+        })
+    }
+
+    /// This comes before a run, so that the last one's time-out does not interrupt it.
+    pub(crate) fn clear_overrun(&self) {
+        self.state.fetch_and(!(Mark::Overran as u16), AcqRel);
+    }
+
+    /// Settles a task whose last run has timed out and returned.
+    pub(super) fn settle_overrun(&self, report: &dyn Report) {
+        if let Some(before) = self.change(Phase::Running, Phase::TimedOut) {
+            self.notify(before, report);
+        }
     }
 
     /// Why the pool turned the task away after it had waited for room.
@@ -342,8 +424,10 @@ impl Header {
 
     /// Edits the interrupt callbacks. False if the task has been interrupted already.
     pub(super) fn edit_callbacks(&self, edit: impl FnOnce(&mut Callbacks)) -> bool {
-        self.watch(|watchers| edit(&mut watchers.all().on_interrupt))
-            .is_some()
+        let edit = |watchers: &mut Watchers| {
+            (!self.state().is_interrupted()).then(|| edit(&mut watchers.all().on_interrupt))
+        };
+        self.watch(edit).flatten().is_some()
     }
 
     /// Gives the phase at that moment.

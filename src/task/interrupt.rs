@@ -11,6 +11,8 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use super::callback::{Callback, Callbacks};
+use super::header::Header;
+use super::phase::Mark;
 use super::report::{Report, contain};
 use super::running::{as_running, with_running};
 use super::scheduler::PoolRef;
@@ -95,7 +97,7 @@ fn with_stop(look: impl FnOnce(&StopSignal) -> bool) -> bool {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn is_interrupted() -> bool {
-    with_running(|task| task.phase().is_interrupted()) == Some(true)
+    with_running(|task| task.state().is_interrupted()) == Some(true)
         || with_stop(StopSignal::is_raised)
 }
 
@@ -128,9 +130,54 @@ pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
     interrupted.map_or(Ok(()), Err)
 }
 
-fn wake_on_interrupt(waker: &Waker) -> InterruptGuard {
-    let waker = waker.clone();
-    on_interrupt(|| waker.wake())
+/// How long the calling task may still run before it is interrupted. `None` outside a task, and in
+/// one that has neither a [time budget](crate::TaskBuilder::timeout) nor a
+/// [`max_run_time`](crate::TaskBuilder::max_run_time).
+///
+/// Pass it on to whatever the task calls, such as a database's time-out for a statement. It is zero
+/// once the time is up, and many such settings take zero to mean no limit.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let pool = corepool::ThreadPool::single().build()?;
+/// let budget = Duration::from_secs(60);
+/// let left = pool.task().timeout(budget).submit(corepool::time_left)?.join()?;
+/// assert!(left.is_some_and(|left| left <= budget));
+/// assert_eq!(corepool::time_left(), None);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn time_left() -> Option<Duration> {
+    let limit = with_running(Header::time_limit)??;
+    Some(limit.since(Clock::System.now()))
+}
+
+/// Whether the present run of a series or of a retrying task has timed out.
+pub(crate) fn has_overrun() -> bool {
+    with_running(|task| task.state().has(Mark::Overran)) == Some(true)
+}
+
+/// Lets a time-out of the present attempt settle its task at once.
+pub(crate) fn note_last_attempt() {
+    with_running(|task| task.mark(Mark::LastAttempt));
+}
+
+/// Whether anything could interrupt the calling thread.
+pub(super) fn is_in_task() -> bool {
+    with_running(|_| ()).is_some() || with_stop(|_| true)
+}
+
+/// Whether the calling thread is a worker of this pool, and the pool has stopped.
+pub(super) fn has_stopped(pool: &PoolRef) -> bool {
+    with_stop(|stop| stop.pool.is(pool) && stop.is_raised())
+}
+
+/// `None` outside a task.
+pub(super) fn wake_on_interrupt(waker: &Waker) -> Option<InterruptGuard> {
+    is_in_task().then(|| {
+        let waker = waker.clone();
+        on_interrupt(|| waker.wake())
+    })
 }
 
 /// Calls `callback` if the calling task is interrupted while the guard lives.

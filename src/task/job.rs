@@ -6,7 +6,7 @@ use super::cell::Setup;
 use super::handle::TaskHandle;
 use super::interrupt::StopSignal;
 use super::meta::Kind;
-use super::phase::Phase;
+use super::phase::{Mark, Phase};
 use super::scheduler::PoolRef;
 use super::work::Work;
 use crate::stats::DropCause;
@@ -14,7 +14,8 @@ use crate::sync::stack;
 
 /// A task that the pool has handed back, to run or to drop.
 ///
-/// Its handle, if it has one, settles when the job is run or dropped. A dropped job gives
+/// Its handle, if it has one, settles when the job is run or dropped, or at once if the job is in a
+/// [`ShutdownReport`](crate::ShutdownReport). A dropped job gives
 /// [`Stopped`](crate::TaskError::Stopped) if it came from a shutdown, and
 /// [`Discarded`](crate::TaskError::Discarded) if it came from a rejection handler.
 ///
@@ -67,6 +68,14 @@ impl Job {
             result
                 .into_iter()
                 .for_each(|result| result.publish(&self.pool));
+        }
+    }
+
+    /// Lets the task's handle give `Stopped` now, however long the job is kept.
+    pub(crate) fn leave_undone(&self) {
+        if let Some(task) = self.work.as_ref().and_then(Work::header) {
+            task.mark(Mark::LeftUndone);
+            task.nudge(&self.pool);
         }
     }
 

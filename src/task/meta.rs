@@ -49,6 +49,10 @@ pub(crate) struct Meta {
     /// Counts from the task's arrival, or from when a timer is due.
     pub(crate) max_queue_wait: Option<Duration>,
     pub(crate) max_run_time: Option<Duration>,
+    /// The end of the time budget, which covers both waiting and running.
+    pub(crate) finish_by: Tick,
+    /// A time budget that counts as `max_queue_wait` does.
+    pub(crate) timeout: Option<Duration>,
     pub(crate) label: Option<Cow<'static, str>>,
     pub(crate) key: Option<Key>,
     pub(crate) group: Option<Key>,
@@ -79,6 +83,8 @@ impl Meta {
             deadline: Tick::NEVER,
             max_queue_wait: None,
             max_run_time: None,
+            finish_by: Tick::NEVER,
+            timeout: None,
             label: None,
             key: None,
             group: None,
@@ -88,7 +94,12 @@ impl Meta {
 
     #[inline]
     pub(crate) fn has_deadline(&self) -> bool {
-        self.deadline != Tick::NEVER || self.max_queue_wait.is_some()
+        self.deadline != Tick::NEVER || self.max_queue_wait.is_some() || self.has_budget()
+    }
+
+    #[inline]
+    pub(crate) fn has_budget(&self) -> bool {
+        self.finish_by != Tick::NEVER || self.timeout.is_some()
     }
 
     /// Whether other tasks can keep it from starting while a worker is free.

@@ -78,6 +78,12 @@ pub(crate) enum Mark {
     Followed = 1 << 11,
     /// Its handle's waker calls the user's callback, which may take any time.
     HasCallback = 1 << 12,
+    /// Its latest run has timed out, and it may run again. Unlike the others, the next run clears it.
+    Overran = 1 << 13,
+    /// It has begun an attempt after which it will make no other.
+    LastAttempt = 1 << 14,
+    /// A drain has left it undone, so nobody waits for the job that it was handed back as.
+    LeftUndone = 1 << 15,
 }
 
 /// A [`Phase`] and the [`Mark`]s.
@@ -109,6 +115,18 @@ impl StateWord {
     #[inline]
     pub(super) fn with_phase(self, phase: Phase) -> Self {
         Self(self.0 & !PHASE | phase as u16)
+    }
+
+    /// Whether the pool has done with all that a scoped task borrows.
+    #[inline]
+    pub(crate) fn is_released(self) -> bool {
+        self.phase() == Phase::Finished || self.has(Mark::Released)
+    }
+
+    /// Whether the task's run has been asked to end.
+    #[inline]
+    pub(crate) fn is_interrupted(self) -> bool {
+        self.phase().is_interrupted() || self.has(Mark::Overran)
     }
 
     #[inline]

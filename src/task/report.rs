@@ -7,7 +7,6 @@ use crate::stats::{Counters, DropCause};
 
 /// Why one run of a series failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "a time-out or an expiry still ends a series")]
 pub(crate) enum FailedRun {
     Panicked,
     TimedOut,

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::header::WorkerId;
+use super::header::{Runner, WorkerId};
 use crate::sync::local;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,9 +27,26 @@ local! {
     static CALLING: Cell<Option<PoolId>> = Cell::new(None);
 }
 
-/// Whether the calling thread is a worker of any pool.
-pub(crate) fn is_any_worker() -> bool {
+local! {
+    /// Tells this thread from the others that run tasks as their callers. It is 0 until it is needed.
+    static NUMBER: Cell<u64> = Cell::new(0);
+}
+
+/// Whether the calling thread is a worker of any pool, or runs a task as its caller.
+pub(crate) fn is_in_any_pool() -> bool {
     matches!(HOME.try_with(Cell::get), Ok(Some((_, Role::Worker(_)))))
+        || matches!(CALLING.try_with(Cell::get), Ok(Some(_)))
+}
+
+fn thread_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    let own = |number: &Cell<u64>| {
+        if number.get() == 0 {
+            number.set(NEXT.fetch_add(1, Relaxed));
+        }
+        number.get()
+    };
+    NUMBER.try_with(own).unwrap_or(0)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +75,11 @@ impl PoolId {
             Role::Worker(id) => Some(id),
             Role::Aside => None,
         }
+    }
+
+    /// What the calling thread is to this pool while it runs one of its tasks.
+    pub(crate) fn runner(self) -> Runner {
+        (self.worker()).map_or_else(|| Runner::Caller(thread_number()), Runner::Worker)
     }
 
     /// Runs a task of this pool on the thread that submitted it. `work` must not unwind.

@@ -66,24 +66,12 @@ pub(super) fn as_running<R>(task: Option<&Header>, work: impl FnOnce() -> R) -> 
     work()
 }
 
-/// Gives `look` the tasks, the innermost first.
-fn with_tasks<R>(
-    look: impl FnOnce(&mut dyn Iterator<Item = Option<&Header>>) -> Option<R>,
-) -> Option<R> {
+/// Looks at the task that this thread is running, if it has a cell. `look` must run no task.
+pub(super) fn with_running<R>(look: impl FnOnce(&Header) -> R) -> Option<R> {
     let found = RUNNING.try_with(|running| {
         let running = running.borrow();
         // SAFETY: N1. No entry can be taken out while the list is borrowed.
-        look(&mut running.iter().rev().map(|task| unsafe { task.as_ref() }))
+        unsafe { running.last()?.as_ref() }.map(look)
     });
     found.ok().flatten()
-}
-
-/// Looks at the task that this thread is running, if it has a cell. `look` must run no task.
-pub(super) fn with_running<R>(look: impl FnOnce(&Header) -> R) -> Option<R> {
-    with_tasks(|tasks| tasks.next().flatten().map(look))
-}
-
-/// Whether this thread is in such a task, however far out.
-pub(crate) fn is_within(is_it: impl Fn(&Header) -> bool) -> bool {
-    with_tasks(|tasks| Some(tasks.flatten().any(is_it))) == Some(true)
 }

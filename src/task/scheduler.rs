@@ -6,43 +6,92 @@ use std::sync::{Arc, Weak};
 use crossbeam_utils::CachePadded;
 
 use super::cell::{Aborted, TaskRef};
+use super::header::Header;
 use super::meta::Meta;
 use super::panic::Panic;
+use super::phase::{Mark, Phase};
 use super::report::Report;
 use super::role::PoolId;
 use super::stamp::Stamp;
 use super::wrappers::Decorate;
 use crate::stats::DropCause;
-use crate::sync::{Budget, Signal, Spinner, Streak, local, os};
+use crate::sync::{Budget, Sleeper, Spinner, Streak, Tick, local, os};
 
 local! {
     static SPINNER: Spinner = Spinner::new();
 }
 
-/// When a worker that waits for a task of its own pool runs that task itself.
+/// What must become of a task for a wait to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Help {
-    /// Always, unless the pool was built with `run_on_join(false)`.
+pub(crate) enum Until {
+    /// Its handle has its answer.
+    Settled,
+    /// The pool has done with all that it borrows, for which even an interrupted task must return.
+    Released,
+}
+
+impl Until {
+    /// A task that was found to deadlock ends the wait too, unless it runs and must be waited for.
+    pub(crate) fn ends_wait_for(self, task: &Header) -> bool {
+        let state = task.state();
+        let is_deadlocked = state.has(Mark::Deadlocked);
+        match self {
+            Self::Settled => state.phase().is_settled() || is_deadlocked,
+            Self::Released => {
+                state.is_released() || is_deadlocked && state.phase() < Phase::Running
+            }
+        }
+    }
+}
+
+/// The kind of call that waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Way {
+    /// A handle's own, which `run_on_join(false)` keeps from running the task.
     Join,
-    /// The wait ends only when this task has.
-    Always,
-    /// Only if no worker is free, since the wait may end with another task.
-    WhenBusy,
-    /// Only if no other worker can go on, since the wait has a time-out to keep.
-    LastResort,
+    /// That of a batch or a scope.
+    Batch,
+}
+
+/// What could end a wait, beside its tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OtherEnd {
+    None,
+    TimeOut,
+    /// It also waits for tasks of another pool.
+    OtherPool,
+}
+
+/// What an interrupt of the task that waits does to the wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interrupts {
+    EndWait,
+    Ignored,
+}
+
+/// What a task waits for, in its own pool.
+pub(crate) struct Awaited {
+    /// Any one of these ends the wait.
+    pub(crate) tasks: Vec<TaskRef>,
+    pub(crate) until: Until,
+    pub(crate) way: Way,
+    pub(crate) other_end: OtherEnd,
 }
 
 pub(crate) trait Scheduler: Decorate + Report + Send + Sync {
     /// Cancels a task that waits in the pool, and frees its place. `None` if it has moved on.
     fn withdraw(&self, task: &TaskRef) -> Option<Aborted>;
 
-    /// Runs the task on the calling worker if it may, or else the task that has its key. False if
-    /// nothing was run.
-    fn help(&self, task: &TaskRef, help: Help) -> bool;
+    /// Runs one of the tasks on the calling thread, or a task that must run before them, if no worker
+    /// is free for it. False if nothing was run.
+    fn help(&self, awaited: &Awaited, interrupts: Interrupts) -> bool;
 
-    /// Calls `sleep`, and counts the worker as blocked meanwhile. The pool raises the signal when
-    /// the worker should try to help again, and does not call `sleep` if it should now.
-    fn block(&self, task: &TaskRef, help: Help, signal: &Arc<Signal>, sleep: &mut dyn FnMut());
+    /// Sleeps, and counts the calling thread as waiting meanwhile. It runs a task if the pool wakes
+    /// it with one.
+    fn block(&self, awaited: Awaited, interrupts: Interrupts, sleeper: &Sleeper, until: Tick);
+
+    /// Lets the pool ask again for its clock thread.
+    fn retry_clock(&self);
 }
 
 #[derive(Debug)]
@@ -53,6 +102,8 @@ struct Link {
     budget: Budget,
     /// [`os::forks`] when the pool started its first thread. Threads' starts order it.
     started_after_forks: AtomicU32,
+    /// A hint that the system has refused the pool its clock thread.
+    lacks_clock: AtomicBool,
     /// A hint that somebody waits for a result, and so will submit no more until it comes.
     is_awaited: CachePadded<AtomicBool>,
     searches: CachePadded<Streak>,
@@ -76,6 +127,7 @@ impl PoolRef {
             may_spin,
             budget,
             started_after_forks,
+            lacks_clock: AtomicBool::new(false),
             is_awaited: CachePadded::default(),
             searches: CachePadded::default(),
         };
@@ -87,12 +139,26 @@ impl PoolRef {
         self.0.pool.upgrade()
     }
 
-    /// The pool, if the calling thread is one of its workers.
+    /// The pool, if the calling thread is in one of its tasks.
     #[inline]
-    pub(crate) fn as_worker(&self) -> Option<Arc<dyn Scheduler>> {
-        self.0.id.worker().and_then(|_| self.get())
+    pub(crate) fn as_own(&self) -> Option<Arc<dyn Scheduler>> {
+        self.is_own_task().then(|| self.get())?
     }
 
+    #[inline]
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.0.id == other.0.id
+    }
+
+    pub(crate) fn lacks_clock(&self) -> bool {
+        self.0.lacks_clock.load(Relaxed)
+    }
+
+    pub(crate) fn set_lacks_clock(&self, lacks_clock: bool) {
+        self.0.lacks_clock.store(lacks_clock, Relaxed);
+    }
+
+    #[inline]
     pub(crate) fn is_own_task(&self) -> bool {
         self.0.id.is_own_task()
     }
@@ -124,10 +190,6 @@ impl PoolRef {
         if self.is_awaited() != is_awaited {
             self.0.is_awaited.store(is_awaited, Relaxed);
         }
-    }
-
-    pub(crate) fn is_worker(&self) -> bool {
-        self.0.id.worker().is_some()
     }
 
     #[inline]

@@ -35,6 +35,6 @@ impl Stamp {
     }
 
     pub(super) fn from_bits(bits: u64) -> Option<Self> {
-        NonZeroU64::new(bits).map(Self)
+        NonZeroU64::new(bits).filter(|_| bits % 2 == 1).map(Self)
     }
 }

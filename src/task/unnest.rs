@@ -19,7 +19,7 @@ local! {
 ///
 /// `now` runs the link, and `later` makes one that owns all it needs. Neither may unwind.
 #[inline]
-pub(super) fn unnest<T>(link: T, now: impl FnOnce(T), later: impl FnOnce(T) -> Link) {
+pub(crate) fn unnest<T>(link: T, now: impl FnOnce(T), later: impl FnOnce(T) -> Link) {
     if stack::has_room() {
         let _level = stack::Level::enter();
         now(link);

@@ -43,6 +43,14 @@ impl Work {
         }
     }
 
+    /// Moves a bare closure into a loose cell, so that it can be found.
+    pub(crate) fn with_cell(self) -> Self {
+        match self {
+            Self::Inline(work) => Self::Cell(cell_for(work, None)),
+            cell => cell,
+        }
+    }
+
     /// `None` if the task is no longer at `from`.
     #[inline]
     pub(crate) fn claim(self, from: Phase) -> Option<Ready> {
@@ -80,6 +88,16 @@ impl Work {
     }
 }
 
+fn cell_for(work: InlineFn, arena: Option<&Arc<Arena>>) -> TaskRef {
+    let setup = Setup {
+        arena,
+        extras: None,
+    };
+    let (task, receiver) = new_cell(move || work.call(), Kind::Plain, setup);
+    receiver.close();
+    task
+}
+
 /// A task that this thread must run or drop.
 #[must_use]
 pub(crate) enum Ready {
@@ -113,10 +131,7 @@ impl Ready {
     pub(crate) fn give_cell(&mut self, arena: &Arc<Arena>, stamp: Option<Stamp>) -> &TaskRef {
         if let Self::Inline(work) = self {
             let work = std::mem::replace(work, InlineFn::new(|| ()));
-            let (arena, extras) = (Some(arena), None);
-            let (task, receiver) =
-                new_cell(move || work.call(), Kind::Plain, Setup { arena, extras });
-            receiver.close();
+            let task = cell_for(work, Some(arena));
             task.set_stamp(stamp);
             *self = Self::Cell(task.claim(Phase::Loose).expect("nobody else has the task"));
         }

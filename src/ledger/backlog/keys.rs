@@ -1,4 +1,4 @@
-//! The keys that are taken, and the tasks that wait for each. Storage alone.
+//! The keys that are taken, and the tasks that wait for each.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
@@ -27,6 +27,7 @@ impl Hasher for Known {
     }
 }
 
+/// The tasks of one key.
 struct Lane {
     /// It is queued, running or between attempts.
     holder: TaskRef,
@@ -36,7 +37,7 @@ struct Lane {
 type Shard = HashMap<Key, Lane, BuildHasherDefault<Known>>;
 
 #[derive(Default)]
-pub(super) struct Lanes {
+pub(super) struct Keys {
     shards: Vec<Shard>,
     /// The places that the shards have, and those in use.
     capacity: usize,
@@ -49,7 +50,7 @@ fn shard_of(key: &Key) -> usize {
     (key.hash_code() >> 32) as usize % SHARDS
 }
 
-impl Lanes {
+impl Keys {
     /// How many keys are taken.
     pub(super) fn len(&self) -> usize {
         self.len
@@ -124,13 +125,8 @@ impl Lanes {
         None
     }
 
-    /// The first task that waits for some key.
-    pub(super) fn any_waiting(&self) -> Option<TaskRef> {
-        let lanes = self
-            .shards
-            .iter()
-            .filter(|_| self.waiting > 0)
-            .flat_map(Shard::values);
-        lanes.flat_map(|lane| lane.waiting.values()).next().cloned()
+    /// The task that gets the key next.
+    pub(super) fn first_waiting(&self, key: &Key) -> Option<&TaskRef> {
+        self.get(key)?.waiting.values().next()
     }
 }

@@ -1,22 +1,27 @@
 //! When to consult an adaptive pool's controller.
 
+use std::mem;
+
 use crate::controller::{Controller, Next, Observation, Reason};
 use crate::sync::Tick;
 
 pub(super) struct Sizing {
     controller: Controller,
-    /// Never, while the controller has nothing to do until tasks wait.
+    /// This is never while the controller has nothing to do until tasks wait.
     due: Tick,
+    /// The tasks that were refused or expired, and that another thread could have started.
     refused: u64,
+    refused_at_last_step: u64,
     was_refusing: bool,
 }
 
 impl Sizing {
-    pub(super) fn new(core: usize) -> Box<Self> {
+    pub(super) fn new(limit: usize) -> Box<Self> {
         Box::new(Self {
-            controller: Controller::new(core),
+            controller: Controller::new(limit),
             due: Tick::NEVER,
             refused: 0,
+            refused_at_last_step: 0,
             was_refusing: false,
         })
     }
@@ -38,16 +43,18 @@ impl Sizing {
     }
 
     /// The first refusal must end a probe at once. Later ones can wait for the next step.
-    pub(super) fn note_full(&mut self) {
-        if !std::mem::replace(&mut self.was_refusing, true) || self.is_dormant() {
+    pub(super) fn note_refusal(&mut self) {
+        self.refused += 1;
+        if !mem::replace(&mut self.was_refusing, true) || self.is_dormant() {
             self.step_soon();
         }
     }
 
-    /// Says why the limit moved, if it did.
+    /// Says why the limit moved, if it did. The count of refusals is this type's own.
     pub(super) fn step(&mut self, seen: Observation) -> Option<Reason> {
-        self.was_refusing = std::mem::replace(&mut self.refused, seen.refused) != seen.refused;
-        let step = self.controller.step(seen);
+        let refused = self.refused;
+        self.was_refusing = mem::replace(&mut self.refused_at_last_step, refused) != refused;
+        let step = self.controller.step(Observation { refused, ..seen });
         self.due = match step.next {
             Next::At(time) => Tick(0).plus(time),
             Next::WhenTasksWait => Tick::NEVER,

@@ -1,11 +1,13 @@
-//! Since when no task has ended, as far as arrivals have shown.
+//! Whether any task has ended since a given task arrived.
+//!
+//! Workers end tasks without reading the clock, so the time is noted by the arrivals.
 
 use crate::sync::Tick;
 
 #[derive(Debug, Default)]
 pub(super) struct Progress {
     ended: u64,
-    /// The first arrival that found that many ended.
+    /// The first arrival that found that many tasks ended.
     since: Tick,
 }
 

@@ -51,6 +51,12 @@ impl IdleStack {
         }
     }
 
+    /// The worker must not have been woken.
+    pub(super) fn unparker(&self, ticket: Ticket) -> Unparker {
+        let index = self.find(ticket).expect("the worker is parked");
+        self.parked[index].1.clone()
+    }
+
     pub(super) fn unparkers(&self) -> impl Iterator<Item = Unparker> {
         self.parked.iter().map(|(_, unparker)| unparker.clone())
     }

@@ -1,0 +1,889 @@
+//! The tasks that the pool has accepted, from their admission to their end. Nothing else changes
+//! the load.
+//!
+//! A task that waits is in one of four places: the queue, its named group's ready list, behind its
+//! key, or between two attempts. [`Backlog::enqueue`] puts it there and [`Backlog::remove`] takes
+//! it out.
+
+mod deadlines;
+mod eviction;
+mod fairness;
+mod groups;
+mod keys;
+mod limits;
+mod permits;
+
+use std::cmp::Reverse;
+
+use self::deadlines::Deadlines;
+use self::eviction::Rule;
+use self::groups::{Group, Groups, Held, InOrder, Order};
+use self::keys::Keys;
+use self::permits::Permits;
+pub(crate) use self::permits::Room;
+use super::capacity::{KeyUse, Standing, Usage};
+use super::catch_up::{Outside, SharedQueue};
+use super::effects::Effect;
+use super::heap::Heap;
+use super::request::{MOST_WITHOUT_BUDGET, Request, Sender, is_overdue, waits_since};
+use super::run::{Run, Starter};
+use crate::group_limits::GroupLimits;
+use crate::key::Key;
+use crate::queue::{Entry, Found, Taken, Vacancy};
+use crate::settings::{Queue, Settings};
+use crate::stats::{DropCause, GroupStats};
+use crate::sync::Tick;
+use crate::task::{Header, Kind, Mark, Meta, Note, Phase, Runner, Stamp, TaskRef, Ticket, Work};
+
+/// Submitters take keys back this often, so that the table of keys stays in their caches.
+const ADMISSIONS_BETWEEN_CATCH_UPS: u32 = 64;
+
+/// A worker that has tasks to run leaves that to them, until this many keys have returned.
+const MOST_RETURNED: usize = 256;
+
+/// Something that may matter to those who wait.
+pub(super) enum Change {
+    /// A task has come, moved, started or ended. That may have changed its key and its group too.
+    Task(TaskRef),
+    /// A group's limits have changed, or its rate allows more starts.
+    Group(Key),
+}
+
+/// What the backlog has found to start, to evict or to expire.
+pub(super) enum Pick<T> {
+    /// It has left the queue.
+    Popped(T),
+    /// It is still where it waits.
+    Listed(TaskRef),
+    /// Release the lock, and ask again.
+    NotYet,
+    Nothing,
+}
+
+#[repr(C)] // What every submission touches comes first.
+pub(super) struct Backlog<O> {
+    /// The load, plus the tasks that have ended on workers without the main lock.
+    entered: u64,
+    /// Orders the tasks, and those who wait for room.
+    last_ticket: Ticket,
+    queue: SharedQueue<O>,
+    deadlines: Deadlines,
+    keys: Keys,
+    groups: Groups,
+    permits: Permits,
+    /// The retrying tasks, by when their next attempt is due.
+    attempts: Heap,
+    /// The tasks in the queue that have a time budget.
+    budgeted: InOrder,
+    /// Whether one of those has waited so long that workers must choose under the main lock.
+    is_overloaded: bool,
+    /// The tasks that their callers run. They are no part of the load.
+    on_callers: usize,
+    by_priority: bool,
+    max_queued_per_key: usize,
+    was_shrunk: bool,
+    keyed_admissions: u32,
+    /// This is kept only while somebody waits.
+    changes: Option<Vec<Change>>,
+}
+
+/// Questions.
+impl<O: Outside> Backlog<O> {
+    #[inline]
+    pub(super) fn outside(&self) -> &O {
+        self.queue.outside()
+    }
+
+    /// The tasks that are admitted and have not ended, and the permits. It is too high by the tasks
+    /// that have ended since the last look, and never too low.
+    #[inline]
+    pub(super) fn load(&self) -> usize {
+        (self.entered - self.queue.ended()) as usize
+    }
+
+    #[inline]
+    pub(super) fn permits(&self) -> usize {
+        self.permits.len()
+    }
+
+    pub(super) fn tasks(&self) -> usize {
+        self.load() - self.permits()
+    }
+
+    #[inline]
+    pub(super) fn held_back(&self) -> usize {
+        self.keys.waiting() + self.groups.held_back()
+    }
+
+    #[inline]
+    pub(super) fn usage(&self) -> Usage {
+        Usage {
+            load: self.load(),
+            permits: self.permits(),
+            held_back: self.held_back(),
+            ready: self.queue.len() + self.groups.startable(),
+            was_shrunk: self.was_shrunk,
+        }
+    }
+
+    pub(super) fn on_callers(&self) -> usize {
+        self.on_callers
+    }
+
+    /// The tasks that workers have run.
+    pub(super) fn completed(&self) -> u64 {
+        self.queue.ended() + self.outside().counters().completed.get()
+    }
+
+    #[inline]
+    pub(super) fn has_keys(&self) -> bool {
+        self.keys.len() > 0
+    }
+
+    #[inline]
+    pub(super) fn has_groups(&self) -> bool {
+        self.groups.are_in_use()
+    }
+
+    /// Whether the next task is not simply the head of the queue.
+    #[inline]
+    pub(super) fn needs_choosing(&self) -> bool {
+        self.has_groups() || self.is_overloaded
+    }
+
+    #[inline]
+    pub(super) fn has_attention(&self) -> bool {
+        self.queue.has_attention()
+    }
+
+    /// Whether the workers have been given every task in the queue.
+    pub(super) fn is_back_empty(&self) -> bool {
+        self.queue.back().len() == 0
+    }
+
+    /// Whether a newcomer under the pool's longest wait needs nothing but its stamp.
+    #[inline]
+    pub(super) fn watches_newcomer(&self) -> bool {
+        self.deadlines.covers_newcomer() && !self.by_priority
+    }
+
+    #[inline]
+    pub(super) fn next_expiry(&self) -> Tick {
+        self.deadlines.next()
+    }
+
+    /// When a retry or a group's rate next needs the clock thread.
+    #[inline]
+    pub(super) fn next_release(&self) -> Tick {
+        self.attempts.next().min(self.groups.next_refill())
+    }
+
+    /// The task that has this key. It is queued, running or between two attempts.
+    pub(super) fn holder(&self, key: &Key) -> Option<&TaskRef> {
+        self.keys.holder(key)
+    }
+
+    /// A holder that has yet to start counts as queued, unless a free worker is on its way for it.
+    pub(super) fn key_use(&self, key: &Key, free_workers: usize) -> KeyUse {
+        let Some(holder) = self.keys.holder(key) else {
+            return KeyUse::Free;
+        };
+        let is_queued = || match holder.phase() {
+            Phase::Queued => free_workers < self.usage().ready.max(1),
+            phase => phase == Phase::Timed,
+        };
+        let is_limited = self.max_queued_per_key != usize::MAX;
+        if is_limited
+            && self.keys.waiting_for(key) + usize::from(is_queued()) >= self.max_queued_per_key
+        {
+            return KeyUse::Full;
+        }
+        KeyUse::Taken
+    }
+
+    /// How a newcomer stands in its group, if `free_workers` are about to take ready tasks.
+    pub(super) fn standing_in(&self, group: Option<&Key>, free_workers: usize) -> Standing {
+        let places = |group: &Group| group.waiting() - group.startable().min(free_workers);
+        let named = group.and_then(|name| self.groups.get(Some(name)));
+        Standing {
+            key: KeyUse::Free,
+            group_places: named.map_or(0, places),
+            has_slot: group.is_none_or(|name| self.groups.has_slot_for_newcomer(name)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn standing(&self, meta: &Meta, free_workers: usize) -> Standing {
+        let key_use = |key| self.key_use(key, free_workers);
+        Standing {
+            key: meta.key.as_ref().map_or(KeyUse::Free, key_use),
+            ..self.standing_in(meta.group.as_ref(), free_workers)
+        }
+    }
+
+    /// Whether a group's limits let a task start ahead of its turn, on a worker or on a `joiner`.
+    pub(super) fn has_slot(&self, group: Option<&Key>, joiner: Option<Runner>) -> bool {
+        group.is_none_or(|name| self.groups.has_slot(name, joiner))
+    }
+
+    /// Whether the group has no slot for anybody, and only the end of a task can change that.
+    pub(super) fn is_at_limit(&self, group: &Key) -> bool {
+        !self.groups.has_slot(group, None) && !self.groups.has_rate(group)
+    }
+
+    /// The threads that hold a group's slots, and how many of them must return before another starts.
+    pub(super) fn slot_holders(&self, group: &Key) -> (impl Iterator<Item = Runner>, usize) {
+        let group = self.groups.get(Some(group));
+        let holders = group.into_iter().flat_map(Group::slot_holders);
+        (holders, group.map_or(0, Group::missing_slots))
+    }
+
+    /// The tasks that wait for their key or in a named group.
+    pub(super) fn listed(&self) -> impl Iterator<Item = &TaskRef> {
+        self.groups.iter().flat_map(Group::listed)
+    }
+
+    /// How many tasks [`Self::listed`] gives: in all, and of one named group.
+    pub(super) fn count_listed(&self, group: Option<&Key>) -> (usize, usize) {
+        let own = group.and_then(|name| self.groups.get(Some(name)));
+        (
+            self.held_back() + self.groups.startable() - self.groups.resting(),
+            own.map_or(0, |group| group.waiting() - group.resting()),
+        )
+    }
+
+    /// The retrying tasks that wait for their next attempt, and when that is due.
+    pub(super) fn resting(&self) -> impl Iterator<Item = (Tick, &TaskRef)> {
+        self.attempts.iter()
+    }
+
+    /// A group's tasks, but for those between two attempts. The running ones come first.
+    pub(super) fn tasks_of(&self, group: &Key) -> impl Iterator<Item = &TaskRef> {
+        let group = self.groups.get(Some(group)).into_iter();
+        group.flat_map(|group| group.running().chain(group.listed()))
+    }
+
+    /// In order of name.
+    pub(super) fn groups_after(&self, name: Option<&Key>) -> impl Iterator<Item = GroupStats> {
+        self.groups.stats_after(name)
+    }
+
+    fn order(&self, task: &Header) -> Order {
+        let priority = task.meta().priority * i32::from(self.by_priority);
+        Order {
+            priority: Reverse(priority),
+            ticket: task.ticket(),
+        }
+    }
+
+    /// The task to start in place of `first`, if that has waited a quarter of its time budget.
+    ///
+    /// Under overload, taking tasks in their order would start each when it has almost no time
+    /// left. The newest task of the same priority has nearly all of it.
+    fn newer_than(&self, first: &Header, among: &InOrder) -> Option<TaskRef> {
+        if !is_overdue(first.meta(), first.stamp(), || self.outside().now()) {
+            return None;
+        }
+        let oldest = self.order(first);
+        let newest = Order {
+            ticket: Ticket(u64::MAX),
+            ..oldest
+        };
+        let tasks = among.range(oldest..=newest).rev().map(|(_, task)| task);
+        let is_fit = |task: &&TaskRef| task.meta().has_budget() && task.phase() == Phase::Queued;
+        tasks.take(MOST_WITHOUT_BUDGET).find(is_fit).cloned()
+    }
+
+    pub(super) fn check(&self) {
+        assert!(self.permits() + self.held_back() + self.groups.startable() <= self.load());
+        assert!(self.keys.waiting() == 0 || self.has_keys());
+        assert!(self.attempts.len() <= self.groups.resting());
+        assert!(self.changes.as_ref().is_none_or(Vec::is_empty));
+    }
+}
+
+/// Transitions.
+impl<O: Outside> Backlog<O> {
+    pub(super) fn new(outside: O, settings: &Settings) -> Self {
+        Self {
+            entered: 0,
+            last_ticket: Ticket::default(),
+            queue: SharedQueue::new(outside, settings.queue),
+            deadlines: Deadlines::new(settings.max_queue_wait),
+            keys: Keys::default(),
+            groups: Groups::new(settings.max_running_per_group),
+            permits: Permits::default(),
+            attempts: Heap::new(Note::First),
+            budgeted: InOrder::new(),
+            is_overloaded: false,
+            on_callers: 0,
+            by_priority: matches!(settings.queue, Queue::Priority(_)),
+            max_queued_per_key: settings.max_queued_per_key.unwrap_or(usize::MAX),
+            was_shrunk: false,
+            keyed_admissions: 0,
+            changes: None,
+        }
+    }
+
+    pub(super) fn reconfigure(&mut self, settings: &Settings) {
+        self.deadlines.set_longest_wait(settings.max_queue_wait);
+        self.groups.set_max_running(settings.max_running_per_group);
+        self.max_queued_per_key = settings.max_queued_per_key.unwrap_or(usize::MAX);
+    }
+
+    pub(super) fn set_shrunk(&mut self, was_shrunk: bool) {
+        self.was_shrunk = was_shrunk;
+    }
+
+    pub(super) fn set_group(&mut self, name: Key, limits: GroupLimits) {
+        self.groups.set_limits(&name, limits, self.outside().now());
+        self.note_group(name);
+    }
+
+    /// Does a slice of the work that needs no hurry. False if there is more.
+    pub(super) fn tidy(&mut self, slice: usize) -> bool {
+        self.is_overloaded &= !self.budgeted.is_empty();
+        let mut spread = || self.groups.spread_limit().map(|it| self.note_group(it));
+        let has_spread = (0..slice).any(|_| spread().is_none());
+        self.groups.tidy(slice) && has_spread
+    }
+
+    /// Renews the snapshot, and ends the tasks that have left their keys in the front.
+    #[inline]
+    pub(super) fn catch_up(&mut self) {
+        let mut returned = self.queue.catch_up();
+        if !returned.is_empty() {
+            self.outside().counters().completed.add(returned.len());
+            returned.iter().for_each(|task| task.prefetch());
+            for task in returned.drain(..) {
+                self.entered -= 1;
+                self.release_key(&task);
+            }
+        }
+        self.queue.recycle(returned);
+    }
+
+    /// Brings the load up to date. It takes the front lock only if keys are in use.
+    #[inline]
+    pub(super) fn glance(&mut self) {
+        if self.has_keys() {
+            self.catch_up();
+        } else {
+            self.queue.glance();
+        }
+    }
+
+    /// A task that ends before the flag is set is counted here, and one that ends later brings its
+    /// worker to the main lock.
+    pub(super) fn set_attention(&mut self, attention: bool) {
+        self.queue.set_attention(attention);
+        if attention && self.has_keys() {
+            self.catch_up();
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_has_work(&mut self, has_work: bool) {
+        self.queue.set_has_work(has_work);
+    }
+
+    #[inline]
+    pub(super) fn take_news(&mut self) -> bool {
+        self.deadlines.take_news()
+    }
+
+    pub(super) fn keep_changes(&mut self, keep: bool) {
+        if keep != self.changes.is_some() {
+            self.changes = keep.then(Vec::new);
+        }
+    }
+
+    pub(super) fn take_change(&mut self) -> Option<Change> {
+        self.changes.as_mut()?.pop()
+    }
+
+    #[inline]
+    pub(super) fn note(&mut self, task: &TaskRef) {
+        if let Some(changes) = &mut self.changes {
+            changes.push(Change::Task(task.clone()));
+        }
+    }
+
+    fn note_group(&mut self, name: Key) {
+        if let Some(changes) = &mut self.changes {
+            changes.push(Change::Group(name));
+        }
+    }
+
+    #[inline]
+    pub(super) fn next_ticket(&mut self) -> Ticket {
+        self.last_ticket.advance()
+    }
+
+    pub(super) fn reserve(&mut self, sender: Sender) -> Room {
+        self.entered += 1;
+        self.permits.give_out(sender)
+    }
+
+    /// False if the room was void.
+    pub(super) fn give_back(&mut self, room: Room) -> bool {
+        let is_valid = self.permits.take_back(room);
+        self.entered -= u64::from(is_valid);
+        is_valid
+    }
+
+    pub(super) fn void_permits(&mut self, sender: Sender) {
+        self.entered -= self.permits.void(sender) as u64;
+    }
+
+    /// Admits a task that has no option but a priority, and gives its place in the queue. `task` is
+    /// `None` for a bare closure. `stamp` is called only if the task is admitted.
+    #[inline(always)]
+    pub(super) fn enqueue_plain(
+        &mut self,
+        task: Option<&TaskRef>,
+        priority: i32,
+        stamp: impl FnOnce(&O) -> Option<Stamp>,
+    ) -> Option<(Vacancy<'_>, Option<Stamp>)> {
+        if self.queue.back().would_pass_front(priority) {
+            return None;
+        }
+        if let Some(task) = task {
+            let meta = task.meta();
+            if meta.has_deadline() || meta.can_be_held() || !task.shift(Phase::Loose, Phase::Queued)
+            {
+                return None;
+            }
+            task.set_ticket(self.next_ticket());
+        }
+        let stamp = stamp(self.outside());
+        if let Some(stamp) = stamp {
+            self.deadlines.arrive_in_order(stamp.arrived());
+            if let Some(task) = task {
+                task.set_stamp(Some(stamp));
+            }
+        }
+        self.entered += 1;
+        Some((self.queue.back_mut().vacancy(priority), stamp))
+    }
+
+    /// Admits a task, unless it has been cancelled and is no longer at `from`.
+    #[inline]
+    pub(super) fn enqueue(&mut self, from: Phase, task: Request) {
+        let Request {
+            work,
+            priority,
+            stamp,
+        } = task;
+        let is_newest = self.deadlines.arrive(waits_since(work.header(), stamp));
+        // Only a task with a cell can be found when it expires out of turn.
+        let is_hidden = self.deadlines.hides_newcomer() && !self.by_priority;
+        let work = if is_hidden { work.with_cell() } else { work };
+        let Work::Cell(task) = work else {
+            self.entered += 1;
+            return self.vacancy(priority).fill(work, stamp);
+        };
+        let meta = task.meta();
+        let taken_key = meta.key.as_ref().filter(|key| self.follow(key));
+        task.set_stamp(stamp);
+        if !task.shift(from, taken_key.map_or(Phase::Queued, |_| Phase::Held)) {
+            return;
+        }
+        self.entered += 1;
+        task.set_ticket(self.next_ticket());
+
+        let goes_to_back = taken_key.is_none() && meta.group.is_none() && !self.by_priority;
+        let is_in_order = goes_to_back && is_newest && from == Phase::Loose && !is_hidden;
+        self.deadlines.watch(&task);
+        if !is_in_order {
+            self.deadlines.watch_out_of_order(&task);
+        }
+
+        if let Some(key) = taken_key {
+            self.keys.wait(key, task.clone());
+            let held = Held {
+                task: task.clone(),
+                pushes_before: self.queue.back().pushes(),
+            };
+            (self.groups).add_held(meta.group.as_ref(), self.order(&task), held);
+            return self.note(&task);
+        }
+        if let Some(key) = &meta.key {
+            self.keys.take(key, task.clone());
+        }
+        self.make_ready(task);
+    }
+
+    /// Whether a newcomer must wait for this key. If so, its holder's worker will bring it here.
+    ///
+    /// A worker settles its task, and then reads the mark under the front lock. So either the worker
+    /// sees the mark, or this sees a settled task and finds its key in the front.
+    #[inline]
+    fn follow(&mut self, key: &Key) -> bool {
+        self.keyed_admissions = self.keyed_admissions.wrapping_add(1);
+        if (self.keyed_admissions).is_multiple_of(ADMISSIONS_BETWEEN_CATCH_UPS) {
+            self.glance();
+        }
+        let follow = |holder: &TaskRef| holder.mark(Mark::Followed);
+        match self.keys.holder(key).map(follow) {
+            Some(phase) if phase.is_settled() => {
+                self.catch_up();
+                self.keys.holder(key).map(follow).is_some()
+            }
+            phase => phase.is_some(),
+        }
+    }
+
+    /// Puts a task where a worker will find it. It is `Queued`, is in the load, and has its key.
+    #[inline]
+    fn make_ready(&mut self, task: TaskRef) {
+        self.note(&task);
+        let (meta, stamp) = (task.meta(), task.stamp());
+        if let Some(group) = &meta.group {
+            (self.groups).add_ready(group, self.order(&task), task.clone());
+            return self.set_has_work(true);
+        }
+        if meta.has_budget() {
+            self.budgeted.insert(self.order(&task), task.clone());
+        }
+        if task.may_come_due() {
+            self.deadlines.push_exempt(self.queue.len() + 1);
+        }
+        let priority = meta.priority;
+        self.vacancy(priority).fill(Work::Cell(task), stamp);
+    }
+
+    #[inline(always)]
+    fn vacancy(&mut self, priority: i32) -> Vacancy<'_> {
+        if self.queue.back().would_pass_front(priority) {
+            self.queue.edit(|queue| queue.take_front_back());
+        }
+        self.set_has_work(true);
+        self.queue.back_mut().vacancy(priority)
+    }
+
+    /// Keeps the time for a task that waits for room, and has no caller to do that.
+    pub(super) fn watch_in_line(&mut self, task: &TaskRef) {
+        self.deadlines.watch(task);
+        self.deadlines.watch_out_of_order(task);
+    }
+
+    /// Stops keeping the time for a task that no longer waits.
+    #[inline]
+    pub(super) fn unwatch(&mut self, task: &Header) {
+        self.deadlines.forget(task);
+        if task.meta().has_budget() {
+            self.budgeted.remove(&self.order(task));
+        }
+    }
+
+    /// A worker has taken a task, perhaps without the main lock. If that was overdue, workers are to
+    /// choose their next tasks under it.
+    #[inline]
+    pub(super) fn note_start(&mut self, task: &Header, now: Tick) {
+        self.is_overloaded |=
+            !self.budgeted.is_empty() && is_overdue(task.meta(), task.stamp(), || now);
+    }
+
+    /// Takes a task out of the load, if `move_on` changes its phase. It keeps its key.
+    pub(super) fn remove<R>(
+        &mut self,
+        task: &TaskRef,
+        from: Phase,
+        move_on: impl FnOnce() -> Option<R>,
+    ) -> Option<R> {
+        let (meta, order) = (task.meta(), self.order(task));
+        let group = meta.group.as_ref();
+        let moved = if from == Phase::Queued && group.is_none() {
+            // Workers claim the queue's tasks under the front lock.
+            self.queue.edit(|queue| {
+                let moved = move_on()?;
+                queue.note_dead();
+                Some(moved)
+            })?
+        } else {
+            move_on()?
+        };
+        match (from, &meta.key, group) {
+            (Phase::Timed, ..) => {
+                self.attempts.remove(task);
+                self.groups.end_rest(group);
+            }
+            (Phase::Held, Some(key), _) => {
+                self.keys.stop_waiting(key, task);
+                self.groups.remove_held(group, order);
+            }
+            (_, _, Some(group)) => self.groups.remove_ready(group, order),
+            _ => {}
+        }
+        self.entered -= 1;
+        Some(moved)
+    }
+
+    /// Passes the key of a task that is over to the next one, if it had it.
+    #[inline]
+    pub(super) fn release_key(&mut self, task: &TaskRef) {
+        self.note(task);
+        if let Some(key) = &task.meta().key
+            && let Some(next) = self.keys.release(key, task)
+        {
+            (self.groups).remove_held(next.meta().group.as_ref(), self.order(&next));
+            next.shift(Phase::Held, Phase::Queued);
+            self.make_ready(next);
+        }
+    }
+
+    /// Takes an entry that has just been popped out of the load, and frees its key.
+    fn forget(&mut self, entry: &Entry) {
+        self.entered -= 1;
+        if let Work::Cell(task) = &entry.work {
+            self.unwatch(task);
+            self.release_key(task);
+        }
+    }
+
+    /// Settles an entry that has just been popped, and gives the rest of its drop as an effect.
+    fn drop_entry(&mut self, entry: Entry, cause: DropCause) -> Effect {
+        self.forget(&entry);
+        let effect = match entry.work {
+            Work::Cell(task) => {
+                let counters = self.outside().counters();
+                (task.abort(Phase::Queued, cause, counters)).map(Effect::Finish)
+            }
+            bare => (bare.claim(Phase::Queued)).map(|bare| Effect::Discard(bare, cause)),
+        };
+        effect.expect("a task leaves the queue under this lock")
+    }
+
+    /// The next task for a free worker. One from the queue is started, and comes with the size of
+    /// the batch that the front got with it, if that was all the queue had.
+    #[inline]
+    pub(super) fn next(&mut self) -> Pick<(Taken, usize)> {
+        if self.needs_choosing()
+            && let Some(task) = self.choose()
+        {
+            return Pick::Listed(task);
+        }
+        let (found, batch, returned) =
+            (self.queue).edit(|queue| (queue.pop(), queue.front.len(), queue.front.returned()));
+        self.set_has_work(self.usage().ready > 0);
+        let entry = match found {
+            Found::Task(entry) => entry,
+            Found::NotYet => return Pick::NotYet,
+            Found::Nothing => return Pick::Nothing,
+        };
+        if let Work::Cell(task) = &entry.work {
+            self.deadlines.forget(task);
+            self.note(task);
+        }
+        let mut taken = (entry.claim()).expect("a task leaves the queue under this lock");
+        taken.started = self.start_unnamed();
+        let batch = if batch == self.queue.len() { batch } else { 0 };
+        if returned >= MOST_RETURNED {
+            self.catch_up();
+        }
+        Pick::Popped((taken, batch))
+    }
+
+    /// The next task, if that is not the head of the queue.
+    #[inline(never)]
+    fn choose(&mut self) -> Option<TaskRef> {
+        let now = self.outside().now();
+        let (head, len) = self.queue.edit(|queue| (queue.head_cell(), queue.len()));
+        if self.has_groups()
+            && let Some(first) = self.groups.next_turn(len > 0, now)
+        {
+            let first = first.values().next()?.clone();
+            let ready = self.groups.get(first.meta().group.as_ref())?.ready();
+            return Some(self.newer_than(&first, ready).unwrap_or(first));
+        }
+        let newer = self.newer_than(head.as_deref()?, &self.budgeted);
+        self.is_overloaded = newer.is_some();
+        newer
+    }
+
+    /// Tasks with no group are charged for their time only while some task has one.
+    #[inline]
+    fn start_unnamed(&mut self) -> Option<Stamp> {
+        self.has_groups().then(|| {
+            let now = self.outside().now();
+            self.groups.start_unnamed(now);
+            Stamp::new(now)
+        })
+    }
+
+    /// Counts a task that is in no part of the pool as running.
+    pub(super) fn start(&mut self, taken: &mut Taken, starter: Starter) {
+        let meta = taken.task.meta();
+        match starter {
+            Starter::Worker(_) => self.entered += 1,
+            Starter::Caller(_) => self.on_callers += 1,
+            // It keeps its room, since it may need it for another attempt.
+            Starter::Joiner(_) if meta.kind == Kind::Retrying => self.keep_room(meta),
+            Starter::Joiner(_) => {}
+        }
+        if let Some(task) = taken.task.cell() {
+            self.note(task);
+            if let Some(key) = meta.key.as_ref().filter(|key| self.holder(key).is_none()) {
+                self.keys.take(key, task.clone());
+            }
+            if meta.group.is_some() {
+                let (now, may_borrow) = (self.outside().now(), starter.is_joiner());
+                self.groups.start(task, starter.runner(), may_borrow, now);
+                taken.started = Some(Stamp::new(now));
+                return self.set_has_work(self.usage().ready > 0);
+            }
+        }
+        if starter.is_worker() {
+            taken.started = self.start_unnamed();
+        }
+    }
+
+    fn keep_room(&mut self, meta: &Meta) {
+        self.entered += 1;
+        self.groups.begin_rest(meta.group.as_ref());
+    }
+
+    /// Frees the room and the slot of a run that has returned. Its task keeps its key.
+    pub(super) fn end_run(&mut self, run: &Run) {
+        let meta = run.meta();
+        if let Some(started) = run.started.map(Stamp::arrived) {
+            let now = self.outside().now();
+            match run.task.as_ref().filter(|_| meta.group.is_some()) {
+                Some(task) => self.groups.end(task, started, now),
+                None => self.groups.end_unnamed(started, now),
+            }
+        }
+        match run.starter {
+            Starter::Worker(_) => self.entered -= 1,
+            Starter::Caller(_) => self.on_callers -= 1,
+            Starter::Joiner(_) if meta.kind == Kind::Retrying => {
+                self.entered -= 1;
+                self.groups.end_rest(meta.group.as_ref());
+            }
+            Starter::Joiner(_) => {}
+        }
+    }
+
+    /// Keeps a retrying task, with its room and its key, until its next attempt is `due`.
+    pub(super) fn rest(&mut self, task: &TaskRef, due: Tick) {
+        self.keep_room(task.meta());
+        self.attempts.push(task, due);
+        self.deadlines.note_news();
+        self.note(task);
+    }
+
+    /// Makes one retry ready, or refills one group's rate. False if neither is due.
+    pub(super) fn release_due(&mut self, now: Tick) -> bool {
+        if let Some(task) = self.attempts.pop_due(now) {
+            self.groups.end_rest(task.meta().group.as_ref());
+            task.set_stamp(Some(Stamp::new(now)));
+            task.set_ticket(self.next_ticket());
+            task.shift(Phase::Timed, Phase::Queued);
+            self.deadlines.watch(&task);
+            self.make_ready(task);
+        } else if let Some(group) = self.groups.refill(now) {
+            self.note_group(group);
+            self.set_has_work(self.usage().ready > 0);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Finds a task that has waited too long. One from the queue is dropped, and comes with its stamp.
+    pub(super) fn next_expired(&mut self, now: Tick) -> Pick<(Effect, Option<Stamp>)> {
+        if let Some(task) = self.deadlines.pop_listed(now) {
+            return Pick::Listed(task);
+        }
+        let Some(wait) = self.deadlines.due_at_head(now) else {
+            return Pick::Nothing;
+        };
+        let mut next = Tick::NEVER;
+        let has_expired = |entry: &Entry| {
+            next = waits_since(entry.work.header(), entry.stamp)?.plus(wait);
+            Some(next <= now)
+        };
+        match self.queue.edit(|queue| queue.take_expired(has_expired)) {
+            Found::Task(entry) => {
+                let stamp = entry.stamp;
+                Pick::Popped((self.drop_entry(entry, DropCause::Expired), stamp))
+            }
+            Found::NotYet => Pick::NotYet,
+            Found::Nothing => {
+                self.deadlines.scanned(next, self.queue.len());
+                Pick::Nothing
+            }
+        }
+    }
+
+    /// Finds the task that `DiscardOldest` drops for a newcomer. One from the queue is dropped.
+    pub(super) fn next_to_evict(
+        &mut self,
+        newcomer: &Request,
+        free_workers: usize,
+    ) -> Pick<Effect> {
+        let (meta, by_priority) = (newcomer.meta(), self.by_priority);
+        let rule = Rule {
+            by_priority,
+            spoken_for: free_workers,
+        };
+        if self.standing(meta, free_workers).key == KeyUse::Full {
+            return (rule.of_key(newcomer, &self.keys)).map_or(Pick::Nothing, Pick::Listed);
+        }
+        let group = self.groups.get(meta.group.as_ref());
+        let listed = group.and_then(|group| rule.listed(newcomer, group, &self.keys));
+        let (outside, ended) = (self.outside().clone(), self.queue.ended());
+        let found = self.queue.edit(|queue| {
+            if outside.ended() != ended || queue.front.returned() > 0 {
+                // A task has ended since the pool was found full, so nothing need be evicted.
+                Found::NotYet
+            } else if meta.group.is_some() {
+                Found::Nothing
+            } else {
+                rule.queued(newcomer, listed.as_ref(), queue)
+            }
+        });
+        match found {
+            Found::Task(entry) => Pick::Popped(self.drop_entry(entry, DropCause::Discarded)),
+            Found::NotYet => Pick::NotYet,
+            Found::Nothing => listed.map_or(Pick::Nothing, |listed| Pick::Listed(listed.task)),
+        }
+    }
+
+    /// Finds any task that waits, for a pool that will start no more. Those of one key come in their
+    /// order. One from the queue is out of the load, and loose.
+    pub(super) fn next_to_hand_back(&mut self) -> Pick<Work> {
+        match self.queue.edit(|queue| queue.pop()) {
+            Found::Task(entry) => {
+                self.forget(&entry);
+                entry.work.shift(Phase::Queued, Phase::Loose);
+                Pick::Popped(entry.work)
+            }
+            Found::NotYet => Pick::NotYet,
+            Found::Nothing => {
+                let held = || (self.keys).first_waiting(self.listed().next()?.meta().key.as_ref()?);
+                let task = self.groups.any_ready().or(self.attempts.first());
+                (task.or_else(held).cloned()).map_or(Pick::Nothing, Pick::Listed)
+            }
+        }
+    }
+
+    /// When the oldest task that waits arrived, at the latest. A task that has no stamp gets one now,
+    /// so that the next look shows it ageing.
+    #[cfg(feature = "timing")]
+    pub(super) fn date_oldest(&mut self, now: Tick) -> Option<Tick> {
+        const MOST_GROUPS: usize = 256;
+        let in_queue = self.queue.edit(|queue| queue.oldest(now));
+        let date = |task: &TaskRef| {
+            let stamp = task.stamp().unwrap_or(Stamp::new(now));
+            task.set_stamp(Some(stamp));
+            stamp.arrived()
+        };
+        let heads = self.groups.iter().take(MOST_GROUPS).flat_map(|group| {
+            let held = group.held().values().next().map(|held| &held.task);
+            group.ready().values().next().into_iter().chain(held)
+        });
+        heads.map(date).chain(in_queue).min()
+    }
+}
