@@ -21,8 +21,6 @@ use tokio::sync::oneshot;
 
 use store::Store;
 
-/// How long a request may wait for a worker, and so the longest failover that no client notices.
-const MAX_QUEUE_WAIT: Duration = Duration::from_secs(30);
 /// Together they stay within the 30 s that Kubernetes allows by default.
 const POOL_GRACE: Duration = Duration::from_secs(20);
 const ANSWER_GRACE: Duration = Duration::from_secs(5);
@@ -49,7 +47,6 @@ fn main() -> Result<()> {
     let pool = ThreadPool::fixed(args.threads.get())
         .name("db")
         .queue(Queue::Bounded(256))
-        .max_queue_wait(MAX_QUEUE_WAIT)
         // Exports are the only group, and slow clients must not take every worker.
         .max_running_per_group(args.threads.get().div_ceil(2))
         .on_drop(OnDrop::Stop)
@@ -79,14 +76,11 @@ async fn serve(address: SocketAddr, routes: Router, pool: &ThreadPool) -> Result
     let drain = pool.drain(POOL_GRACE);
     println!("draining");
     let report = drain.await;
-    let unfinished = report.interrupted + report.unstarted.len();
-    // A request whose task never started is answered when that task is dropped.
-    drop(report);
     match tokio::time::timeout(ANSWER_GRACE, server).await {
         Ok(served) => served??,
         Err(_) => eprintln!("closing the connections that are still open"),
     }
-    ensure!(unfinished == 0, "gave up on {unfinished} queries");
+    ensure!(report.is_complete(), "gave up on some queries: {report:?}");
     Ok(())
 }
 

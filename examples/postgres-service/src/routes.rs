@@ -19,6 +19,8 @@ use crate::store::Store;
 
 /// With the queue's capacity, it bounds the memory of a backlog.
 const MAX_NOTE_BYTES: usize = 64 << 10;
+/// It is also the longest pause that no client notices.
+const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 struct Service {
@@ -37,7 +39,7 @@ pub fn new(store: Store, pool: Arc<ThreadPool>) -> Router {
         .with_state(Service { store, pool })
 }
 
-/// How long the client lets its query run. The store's own limit holds too.
+/// A request's time budget, for waiting and running together.
 struct Timeout(Duration);
 
 impl<S: Sync> FromRequestParts<S> for Timeout {
@@ -45,14 +47,16 @@ impl<S: Sync> FromRequestParts<S> for Timeout {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Self::Rejection> {
         let Some(header) = request.headers.get("timeout-ms") else {
-            return Ok(Self(Duration::MAX));
+            return Ok(Self(MAX_TIMEOUT));
         };
         let millis = header.to_str().ok().and_then(|text| text.parse().ok());
         let bad = (
             StatusCode::BAD_REQUEST,
             "Timeout-Ms must be a whole number\n",
         );
-        millis.map(Duration::from_millis).map(Self).ok_or(bad)
+        Ok(Self(
+            Duration::from_millis(millis.ok_or(bad)?).min(MAX_TIMEOUT),
+        ))
     }
 }
 

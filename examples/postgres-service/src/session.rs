@@ -4,7 +4,7 @@
 //! or its own drop. A host that is gone closes nothing, so each of those can take a worker for good.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use tokio::runtime::{self, Runtime};
@@ -63,15 +63,11 @@ impl Session {
     /// A lone write would commit by itself whenever it reached the server, however late.
     pub fn transaction<T>(
         &self,
-        deadline: Instant,
         work: impl FnOnce(&Transaction) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let transaction = Transaction {
-            session: self,
-            deadline,
-        };
+        let transaction = Transaction { session: self };
         // The server keeps the time too: it cancels a slow statement, and ends a session that we left.
-        let left = transaction.time_left()?.as_millis() + 1;
+        let left = time_left()?.as_millis() + 1;
         let statement = left.min(MAX_STATEMENT_TIME.as_millis());
         self.in_transaction.set(true);
         let begun = self.control(&format!(
@@ -79,7 +75,7 @@ impl Session {
              SET LOCAL idle_in_transaction_session_timeout = {left}"
         ));
         begun.map_err(Error::Unavailable)?;
-        let result = work(&transaction).and_then(|value| transaction.time_left().map(|_| value));
+        let result = work(&transaction).and_then(|value| time_left().map(|_| value));
         match &result {
             // With no answer to this, nobody knows whether it was committed.
             Ok(_) => self
@@ -103,7 +99,6 @@ impl Session {
 
 pub struct Transaction<'a> {
     session: &'a Session,
-    deadline: Instant,
 }
 
 impl Transaction<'_> {
@@ -115,15 +110,18 @@ impl Transaction<'_> {
         let Session {
             client, runtime, ..
         } = self.session;
-        let limit = self.time_left()?.min(MAX_STATEMENT_TIME) + SILENCE;
+        let limit = time_left()?.min(MAX_STATEMENT_TIME) + SILENCE;
         Ok(wait(runtime, limit, client.query_typed(sql, values)).map_err(Error::Unavailable)??)
     }
+}
 
-    fn time_left(&self) -> Result<Duration, Error> {
-        let left = self.deadline.checked_duration_since(Instant::now());
-        left.filter(|_| !corepool::is_interrupted())
-            .ok_or(Error::TimedOut)
+/// Outside a task, as when the service starts, there is the time for one statement.
+fn time_left() -> Result<Duration, Error> {
+    let left = corepool::time_left().unwrap_or(MAX_STATEMENT_TIME);
+    if left.is_zero() || corepool::is_interrupted() {
+        return Err(Error::TimedOut);
     }
+    Ok(left)
 }
 
 fn wait<T>(

@@ -1,7 +1,7 @@
 //! The notes. Each request is one transaction, on its worker's own connection.
 
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 use corepool::{Executor, RunError, TaskStream, WorkerLocal};
@@ -27,7 +27,7 @@ impl Store {
         let sessions = WorkerLocal::new(move || Session::connect(database.clone()).map(Rc::new))
             .valid_if(|session| session.is_usable());
         let store = Self { sessions, pool };
-        let created = store.transaction(MAX_STATEMENT_TIME, |db| db.query(SCHEMA, &[]));
+        let created = store.transaction(|db| db.query(SCHEMA, &[]));
         created.context("cannot set up the table")?;
         Ok(store)
     }
@@ -56,12 +56,13 @@ impl Store {
 
     /// Every note as a line of JSON, in pages.
     pub fn export(&self, limit: Duration) -> Result<TaskStream<String, Error>, Error> {
-        let (store, limit) = (self.clone(), limit.min(MAX_EXPORT_TIME));
+        let store = self.clone();
         // The permit makes a full pool refuse, where `stream` alone would wait in line.
         let permit = self.pool.try_reserve().map_err(RunError::Rejected)?;
         let options = permit.task().label("export notes").group("exports");
-        Ok(options.max_run_time(limit).stream(2, move |out| {
-            store.transaction(limit, |db| {
+        let options = options.timeout(limit).max_run_time(MAX_EXPORT_TIME);
+        Ok(options.stream(2, move |out| {
+            store.transaction(|db| {
                 let lines = "SELECT row_to_json(notes) || E'\\n' FROM notes ORDER BY id";
                 db.query(&format!("DECLARE export CURSOR FOR {lines}"), &[])?;
                 while let rows @ [_, ..] = &db.query("FETCH 100 FROM export", &[])?[..] {
@@ -80,24 +81,25 @@ impl Store {
         limit: Duration,
         work: impl FnOnce(&Transaction) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (store, limit) = (self.clone(), limit.min(MAX_STATEMENT_TIME));
-        let options = self.pool.task().label(label).max_run_time(limit);
+        let store = self.clone();
+        let options = self
+            .pool
+            .task()
+            .label(label)
+            .timeout(limit)
+            .max_run_time(MAX_STATEMENT_TIME);
         // `try_run` refuses when the pool is full, where `run` would let requests pile up.
-        options
-            .try_run(move || store.transaction(limit, work))
-            .await?
+        options.try_run(move || store.transaction(work)).await?
     }
 
     fn transaction<T>(
         &self,
-        limit: Duration,
         work: impl FnOnce(&Transaction) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let deadline = Instant::now() + limit;
         // An interrupt within `with` would close the connection. A rollback leaves it as good as new.
         let session = self.sessions.with(|session| Rc::clone(session));
         let result = session.map_err(Error::Unavailable).and_then(|session| {
-            let result = session.transaction(deadline, work);
+            let result = session.transaction(work);
             if session.is_in_transaction() {
                 self.sessions.discard();
             }
@@ -105,10 +107,6 @@ impl Store {
         });
         if let Err(Error::Unavailable(cause) | Error::Failed(cause)) = &result {
             eprintln!("a query failed: {:?}", format!("{cause:#}"));
-        }
-        // We can see the deadline just before the pool does, which would then count a success.
-        if result.is_err() && deadline <= Instant::now() {
-            _ = corepool::sleep(Duration::from_secs(1));
         }
         result
     }

@@ -63,12 +63,11 @@ impl Delivery {
         let id = &self.message.id;
         match renewed.unwrap_or_else(|error| Err(error.into())) {
             Ok(Ok(())) => {}
-            // After an interrupt no attempt follows, and the key's next message must not pass.
-            Ok(Err(error)) if !corepool::is_interrupted() => {
+            Ok(Err(error)) => {
                 eprintln!("{id} is still pending: {error:#}");
                 return Err(error);
             }
-            Ok(Err(error)) | Err(error) => {
+            Err(error) => {
                 eprintln!("{id} will be read again: {error:#}");
                 consumer.lease.doubt();
             }
@@ -87,7 +86,7 @@ impl Delivery {
                 Ok(()) => Step::Acknowledge,
                 Err(error) if error.downcast_ref().is_some_and(is_outage) => return Err(error),
                 Err(error) if self.consumer.lease.is_in_doubt() => return Err(error),
-                Err(error) if attempts_left > 1 && !corepool::is_interrupted() => {
+                Err(error) if attempts_left > 1 => {
                     let attempts_left = attempts_left - 1;
                     self.next = Step::Handle { attempts_left };
                     return Err(

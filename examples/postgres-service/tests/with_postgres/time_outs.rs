@@ -1,8 +1,11 @@
 //! What becomes of a request whose time is up.
 
+use std::thread;
+use std::time::Duration;
+
 use crate::service::Answer;
 use crate::waiting::eventually;
-use crate::{id, lock_notes, running_inserts, start, start_behind_relay, stored};
+use crate::{id, lock_notes, running_inserts, start, start_behind_relay, stored, use_workers};
 
 #[test]
 #[ignore = "left out: it needs PostgreSQL installed, and `-- --include-ignored`"]
@@ -16,13 +19,15 @@ fn no_query_runs_on_after_its_time_out() {
     assert_eq!(endless.join().unwrap().status, 504);
 
     // The short limits pass before the query has reached the server.
+    let mut timed_out = 1;
     for limit in 0..30 {
         let answer = client.with_timeout_ms(limit).post("/notes", "sleep 3600");
-        assert_eq!(answer.status, 504);
+        assert!(matches!(answer.status, 503 | 504), "{answer:?}");
+        timed_out += usize::from(answer.status == 504);
         client.await_status("active 0");
         eventually("no query runs", || running_inserts(&mut observer) == 0);
     }
-    assert!(client.status_has("timed_out 31"));
+    assert!(client.status_has(&format!("timed_out {timed_out}")));
     let after = id(client.post("/notes", "after"));
     assert_eq!(stored(&server), [(after, "after".into())].into());
 }
@@ -48,6 +53,8 @@ fn no_cancel_hits_the_next_request() {
                 timed_out += 1;
                 sleep_ms -= 0.5;
             }
+            // It expired before the worker woke.
+            Answer { status: 503, .. } => {}
             answer => {
                 answered.push(id(answer));
                 sleep_ms += 0.5;
@@ -68,7 +75,8 @@ fn no_cancel_hits_the_next_request() {
 fn no_write_begins_after_its_time_out() {
     let (server, _service, client) = start(2);
     for _ in 0..20 {
-        assert_eq!(client.with_timeout_ms(0).post("/notes", "late").status, 504);
+        let answer = client.with_timeout_ms(0).post("/notes", "late");
+        assert!(matches!(answer.status, 503 | 504), "{answer:?}");
         client.await_status("active 0");
     }
     // Even an insert that was rolled back would have used up an id.
@@ -109,4 +117,30 @@ fn a_query_that_times_out_costs_no_session() {
     }
     id(client.post("/notes", "after"));
     assert_eq!(relay.accepted(), before);
+}
+
+#[test]
+#[ignore = "left out: it needs PostgreSQL installed, and `-- --include-ignored`"]
+fn twice_the_capacity_brings_no_storm_of_sessions() {
+    const WORKERS: usize = 4;
+    const REQUESTS: usize = 400;
+    let (server, relay, _service, client) = start_behind_relay(WORKERS);
+    use_workers(WORKERS, &server, &client);
+    let (before, hasty) = (relay.accepted(), client.with_timeout_ms(500));
+    // The workers can do 40 a second, and 80 come.
+    let send = |_| {
+        thread::sleep(Duration::from_micros(12_500));
+        hasty.post_aside("/notes", "sleep 0.1")
+    };
+    let requests: Vec<_> = (0..REQUESTS).map(send).collect();
+    let statuses: Vec<_> = requests
+        .into_iter()
+        .map(|request| request.join().unwrap().status)
+        .collect();
+    let count = |status| statuses.iter().filter(|own| **own == status).count();
+    let (counts, sessions) = ([200, 503, 504].map(count), relay.accepted() - before);
+    println!("200, 503 and 504: {counts:?}; new sessions: {sessions}");
+    assert_eq!(counts.iter().sum::<usize>(), REQUESTS);
+    assert!(counts[0] > counts[2], "most that start are answered");
+    assert!(sessions <= WORKERS);
 }

@@ -67,7 +67,7 @@ fn names_and_values_need_not_be_text() {
 
 #[test]
 #[ignore = "left out, since it needs redis-server; run it with --ignored"]
-fn a_handler_that_panics_or_runs_out_of_time_keeps_the_order() {
+fn a_handler_that_panics_or_runs_out_of_time_is_tried_again_in_order() {
     let mut server = Server::start();
     server.run("XADD orders:0 1-0 key 0 fault panic");
     server.run("XADD orders:0 2-0 key 0 fault wait");
@@ -79,7 +79,7 @@ fn a_handler_that_panics_or_runs_out_of_time_keeps_the_order() {
         ["2-0", "the task was interrupted"],
     ];
     assert_eq!(server.dead_letters(), expected);
-    assert_eq!(consumer.log().matches("1 attempts left").count(), 1);
+    assert_eq!(consumer.log().matches("1 attempts left").count(), 2);
 }
 
 #[test]
