@@ -24,7 +24,7 @@ fn it_has_the_settings_the_numbers_and_the_running_tasks() {
     for (name, count) in [("threads", 2), ("active", 2), ("queued", 1)] {
         assert_eq!(seen["stats"][name], count, "{name}");
     }
-    let acme = json!({ "name": "acme", "running": 1, "queued": 1 });
+    let acme = json!({ "name": "acme", "running": 1, "queued": 1, "limits": null });
     assert_eq!(seen["groups"], json!([acme]));
     let [oldest, other] = &seen["running"].as_array().unwrap()[..] else {
         panic!("{seen}");

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use corepool::__inspect::{Period, Pool, Snapshot, Task};
+use corepool::__inspect::{Limits, Period, Pool, Snapshot, Task};
 use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
@@ -86,11 +86,27 @@ pub fn running(pool: &Pool) -> Vec<Column> {
 }
 
 pub fn groups(pool: &Pool) -> Vec<Column> {
-    vec![
+    let mut columns = vec![
         Column::new("group", &pool.groups, |group| group.name.clone()),
         Column::new("running", &pool.groups, |group| group.running.to_string()),
         Column::new("queued", &pool.groups, |group| group.queued.to_string()),
-    ]
+    ];
+    if pool.groups.iter().any(|group| group.limits.is_some()) {
+        columns.push(Column::new("limits", &pool.groups, |group| {
+            or_blank(&group.limits.as_ref().map(limits))
+        }));
+    }
+    columns
+}
+
+pub fn limits(limits: &Limits) -> String {
+    let parts = [
+        (limits.weight != 1).then(|| format!("weight {}", limits.weight)),
+        limits.max_running.map(|most| format!("{most} at once")),
+        (limits.rate.as_ref())
+            .map(|rate| format!("{} per {}", rate.starts, time(rate.period_seconds))),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
 
 fn or_blank(value: &Option<impl fmt::Display>) -> String {

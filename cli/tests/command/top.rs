@@ -5,10 +5,11 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use corepool::{Inspector, ThreadPool};
+use corepool::{GroupLimits, Inspector, ThreadPool};
+use serde_json::json;
 
 use crate::inspect::{Program, UNRULY, UNRULY_SHOWN};
-use crate::{Folder, PATIENCE, wait_until};
+use crate::{Folder, PATIENCE, assert_has, wait_until};
 
 /// A tmux server of the test's own, with one window.
 struct Terminal(PathBuf);
@@ -126,6 +127,27 @@ fn it_shows_time_outs_and_a_task_that_ignores_one() {
     let task = program.pool.task().max_run_time(Duration::from_millis(1));
     task.execute(move || _ = released.recv()).unwrap();
     terminal.wait_for(&["timing out: 1 ", "timed out 1, now", " interrupted  db-1"]);
+}
+
+#[test]
+fn it_shows_a_groups_limits_as_dump_does() {
+    const SHOWN: &str = "weight 3, 2 at once, 20 per 1 s";
+    let program = Program::start();
+    let limits = GroupLimits::new().weight(3).max_running(2);
+    program
+        .pool
+        .set_group("acme", limits.rate(20, Duration::from_secs(1)));
+    program.saturate("long");
+    assert_has(&program.folder.text("dump pools.sock"), &["limits", SHOWN]);
+    assert_eq!(
+        program.folder.json("dump pools.sock")["pools"][0]["groups"][0]["limits"],
+        json!({ "weight": 3, "max_running": 2, "rate": { "starts": 20, "period_seconds": 1.0 } })
+    );
+
+    let terminal = Terminal::open(&program.folder, "top pools.sock");
+    terminal.wait_for(&["groups: 1", SHOWN]);
+    terminal.resize(80, 24);
+    terminal.wait_for(&[&format!("acme 1+0 ({SHOWN})")]);
 }
 
 #[test]

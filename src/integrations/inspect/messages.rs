@@ -150,6 +150,21 @@ pub struct Group {
     pub name: String,
     pub running: usize,
     pub queued: usize,
+    /// `None` for a group that was given none.
+    pub limits: Option<Limits>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub weight: u32,
+    pub max_running: Option<usize>,
+    pub rate: Option<Rate>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rate {
+    pub starts: u32,
+    pub period_seconds: f64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

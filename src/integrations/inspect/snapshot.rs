@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
-use super::messages::{self, Group, Period, Pool, Snapshot, Task, Times, Timing};
+use super::messages::{self, Group, Limits, Period, Pool, Rate, Snapshot, Task, Times, Timing};
 use super::pool::{RunningTask, WeakPool};
 use super::protocol::clipped;
 use super::service::{Access, Service};
@@ -121,6 +121,14 @@ fn group(group: &GroupStats) -> Group {
         name: clipped(&group.name.to_string()),
         running: group.running,
         queued: group.queued,
+        limits: (group.limits != Default::default()).then(|| Limits {
+            weight: group.limits.get_weight(),
+            max_running: group.limits.get_max_running(),
+            rate: group.limits.get_rate().map(|(starts, period)| Rate {
+                starts,
+                period_seconds: period.as_secs_f64(),
+            }),
+        }),
     }
 }
 

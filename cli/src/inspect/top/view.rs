@@ -177,7 +177,11 @@ fn draw_groups(frame: &mut Frame, area: Rect, pool: &Pool) -> Rect {
     if area.width < WIDE {
         let [line, rest] = Layout::vertical([Length(1), Fill(1)]).areas(area);
         let groups: Vec<_> = (pool.groups.iter())
-            .map(|group| format!("{} {}+{}", group.name, group.running, group.queued))
+            .map(|group| {
+                let limits = group.limits.as_ref().map(tables::limits);
+                let limits = limits.map(|text| format!(" ({text})")).unwrap_or_default();
+                format!("{} {}+{}{limits}", group.name, group.running, group.queued)
+            })
             .collect();
         frame.render_widget(
             format!("groups, running+queued: {}", groups.join(", ")),
@@ -185,9 +189,11 @@ fn draw_groups(frame: &mut Frame, area: Rect, pool: &Pool) -> Rect {
         );
         return rest;
     }
-    let [rest, groups] = Layout::horizontal([Fill(1), Length(GROUPS_WIDTH)]).areas(area);
-    let block = panel(&format!("groups: {}, busiest first", pool.group_count));
     let columns = tables::groups(pool);
+    let limits = columns.iter().find(|column| column.header == "limits");
+    let width = GROUPS_WIDTH + limits.map_or(0, |column| GAP + column.width() as u16);
+    let [rest, groups] = Layout::horizontal([Fill(1), Length(width)]).areas(area);
+    let block = panel(&format!("groups: {}, busiest first", pool.group_count));
     let table = table(&columns, block.inner(groups).width, |_| Style::new());
     frame.render_widget(table.block(block), groups);
     rest
