@@ -326,6 +326,23 @@ fn a_task_that_waits_for_its_group_costs_under_1_kib() {
 }
 
 #[test]
+fn a_task_of_low_priority_costs_under_1_kib() {
+    bounded(|| {
+        let (pool, meter) = metered(ThreadPool::single().queue(Queue::Priority(1 << 20)));
+        let (gate, before) = (Gate::new(), meter.live());
+        pool.pause();
+        for _ in 0..WAITING {
+            pool.task().priority(-2).execute(request()).unwrap();
+            (0..PASSING).for_each(|_| pool.execute(request()).unwrap());
+        }
+        pool.task().priority(-1).execute(gate.task()).unwrap();
+        pool.resume();
+        gate.await_arrivals(1);
+        assert_each_waits_in_under_1_kib(meter, before);
+    });
+}
+
+#[test]
 fn a_resting_retry_costs_under_1_kib() {
     fn retry(pool: &ThreadPool, result: Result<(), ()>) {
         let bytes = [1_u8; 63];

@@ -64,7 +64,9 @@ fn execute_bare<F: Call>(
         engine::admit(shared, Bare(task, priority), when_full)
             .map_err(|refused| Rejected::of_closure(refused, shared))
     } else {
-        let task = Pooled::new(Some(shared.arena()), || task);
+        let arena = shared.arena();
+        let arena = if priority == 0 { arena } else { arena.small() };
+        let task = Pooled::new(Some(arena), || task);
         let admitted = engine::admit(shared, Bare(task, priority), when_full);
         admitted.map_err(|refused| Rejected::of_closure(refused, shared).map(Pooled::into_inner))
     }
