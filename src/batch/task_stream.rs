@@ -10,8 +10,11 @@ use std::task::{Context, Poll, Waker};
 use super::channel::Channel;
 use super::error::BatchError;
 use crate::api::{Executor, Permit, RunError, TaskBuilder};
-use crate::sync::{Clock, Tick, block_until};
-use crate::task::{Interrupted, TaskError, TaskHandle, on_interrupt};
+use crate::sync::Tick;
+use crate::task::{
+    Awaited, Goal, Interrupted, Interrupts, OtherEnd, PoolRef, TaskError, TaskHandle, Until, Way,
+    on_interrupt, wait,
+};
 
 /// After this many items with no wait, an async reader lets its runtime's other tasks run. A task
 /// that is quicker than its reader would otherwise keep the reader's thread until the stream ends.
@@ -206,7 +209,54 @@ impl<T, E> Iterator for TaskStream<T, E> {
     type Item = Result<T, BatchError<E>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        block_until(&Clock::System, Tick::NEVER, |waker| self.look(waker))?
+        let mut goal = NextItem {
+            stream: self,
+            waker: Waker::noop().clone(),
+            item: Poll::Pending,
+        };
+        wait(&mut goal, Tick::NEVER, Interrupts::Ignored);
+        let Poll::Ready(item) = goal.item else {
+            unreachable!("nothing else ends this wait");
+        };
+        item
+    }
+}
+
+/// A blocking wait for a stream's next item.
+struct NextItem<'a, T, E> {
+    stream: &'a mut TaskStream<T, E>,
+    waker: Waker,
+    item: Poll<Option<Result<T, BatchError<E>>>>,
+}
+
+impl<T, E> Goal for NextItem<'_, T, E> {
+    fn pool(&self) -> Option<&PoolRef> {
+        self.stream.task.as_ref().map(TaskHandle::pool)
+    }
+
+    #[inline]
+    fn is_reached(&mut self) -> bool {
+        if self.item.is_pending() {
+            self.item = self.stream.look(&self.waker);
+        }
+        self.item.is_ready()
+    }
+
+    fn next_to_run(&mut self) -> Option<Awaited> {
+        None
+    }
+
+    fn watch(&mut self, waker: &Waker) {
+        self.waker.clone_from(waker);
+    }
+
+    fn awaited(&mut self, _: &Waker) -> Awaited {
+        Awaited {
+            tasks: Vec::from_iter(self.stream.task.as_ref().map(TaskHandle::task)),
+            until: Until::Settled,
+            way: Way::Stream,
+            other_end: OtherEnd::None,
+        }
     }
 }
 
@@ -218,6 +268,8 @@ impl<T, E> Drop for TaskStream<T, E> {
         if let Some(task) = &self.task {
             task.cancel();
         }
+        // A drain may have handed the task back, and then no cancel reaches it.
+        self.channel.close();
     }
 }
 

@@ -46,7 +46,7 @@ impl Scheduler for Shared {
 }
 
 fn willingness(shared: &Shared, awaited: &Awaited) -> Help {
-    if awaited.way == Way::Join && !shared.run_on_join {
+    if awaited.way == Way::Stream || awaited.way == Way::Join && !shared.run_on_join {
         Help::Never
     } else if !stack::has_room() {
         Help::NoStack

@@ -122,8 +122,7 @@ pub(super) fn join_line(
 ) -> Option<Ticket> {
     let shared = pool.shared();
     let header = task.as_ref().and_then(|task| task.work.header());
-    // Nobody waits for a task that was spawned into the line. The pool has accepted it, so a drain
-    // admits it as it does its own.
+    // Nobody waits for a task that was spawned into the line.
     let is_spawned = caller.is_none() && header.is_some_and(|task| task.outlives_handle());
     let is_own = shared.is_own_task();
     pool.join_line(Waiter {
@@ -131,7 +130,7 @@ pub(super) fn join_line(
         caller,
         runner: (is_own && !is_spawned).then(|| shared.id.runner()),
         sender: if is_spawned {
-            Sender::OwnTask
+            Sender::Gone
         } else {
             sender(shared)
         },

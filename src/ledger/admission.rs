@@ -355,8 +355,9 @@ impl<O: Outside> Ledger<O> {
                 return self.life.sweep_to(None);
             };
             let kind = waiter.meta().kind;
-            // A stop hands the due timers back, with the other tasks that it collects.
-            let is_collected = self.state() >= State::Stop && kind.is_scheduled();
+            // A stop hands back the due timers and the spawned tasks, with the others that it collects.
+            let is_accepted = kind.is_scheduled() || waiter.sender == Sender::Gone;
+            let is_collected = self.state() >= State::Stop && is_accepted;
             if !self.life.admits(kind, waiter.sender) && !is_collected {
                 self.turn_away(ticket, RejectReason::ShutDown);
             }

@@ -95,7 +95,9 @@ impl LifeCycle {
         match (self.state, kind) {
             (State::Running, _) | (State::Shutdown, Kind::Timer) => true,
             (_, Kind::Series) => self.keeps(kind),
-            _ => self.is_draining() && sender == Sender::OwnTask,
+            // Nobody would hear of this refusal. A task set has its owner to tell.
+            (State::Shutdown, Kind::Plain) if sender == Sender::Gone => true,
+            _ => self.is_draining() && sender != Sender::Outsider,
         }
     }
 

@@ -511,9 +511,9 @@ impl<O: Outside> Ledger<O> {
             }
             Event::ALL.into_iter().for_each(|it| self.announce(it));
             self.see_to_workers();
-        if self.state() != State::Running {
-            self.see_to_end();
-        }
+            if self.state() != State::Running {
+                self.see_to_end();
+            }
             let attention = self.needs_attention();
             if attention == self.backlog.has_attention() {
                 break;

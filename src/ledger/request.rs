@@ -5,11 +5,13 @@ use std::time::Duration;
 use crate::sync::Tick;
 use crate::task::{Header, Meta, Stamp, TaskRef, Work};
 
-/// Who submits a task or asks for a permit. A drain admits only the pool's own tasks.
+/// Who submits a task or asks for a permit. A drain admits no outsider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sender {
     Outsider,
     OwnTask,
+    /// The task was spawned into the line, and its sender has gone on. So it counts as accepted.
+    Gone,
 }
 
 /// A task that has no place yet.

@@ -296,7 +296,7 @@ impl<O: Outside> Ledger<O> {
         for _ in 0..SLICE {
             match self.next_to_hand_back() {
                 Pick::Popped(work) => tasks.push(work),
-                // Only due timers are left in line after the sweep.
+                // Only due timers and spawned tasks are left in line after the sweep.
                 Pick::Nothing if self.life.unswept().is_none() => {
                     let in_line = self.waits.line().from(Ticket::default()).next();
                     let in_line = in_line.and_then(|(_, waiter)| waiter.cell());

@@ -164,6 +164,15 @@ impl Roster {
     }
 }
 
+impl Drop for Roster {
+    fn drop(&mut self) {
+        // In a forked child, a thread that is gone may have left the list half written.
+        if self.pool.is_forked() && self.lock().is_none() {
+            mem::forget(mem::take(&mut self.members));
+        }
+    }
+}
+
 fn is_deadlocked(task: &TaskRef) -> bool {
     task.state().has(Mark::Deadlocked) && task.phase() < Phase::Running
 }

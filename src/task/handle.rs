@@ -14,7 +14,7 @@ use super::header::{Abandon, Header};
 use super::interrupt::has_stopped;
 use super::join::{join, wait_until};
 use super::meta::Kind;
-use super::phase::Phase;
+use super::phase::{Mark, Phase};
 use super::scheduler::{Interrupts, PoolRef, Way};
 use super::wait::Waited;
 use crate::sync::{Clock, Repoll};
@@ -168,7 +168,7 @@ impl<T> TaskHandle<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn cancel(&self) -> bool {
-        !self.is_finished() && self.receiver().with_task(|task| cancel(task, &self.pool))
+        self.can_cancel() && self.receiver().with_task(|task| cancel(task, &self.pool))
     }
 
     /// As [`cancel`](Self::cancel), but leaves a task that has started alone.
@@ -185,10 +185,15 @@ impl<T> TaskHandle<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn cancel_if_queued(&self) -> bool {
-        !self.is_finished()
+        self.can_cancel()
             && self
                 .receiver()
                 .with_task(|task| cancel_unstarted(task, &self.pool))
+    }
+
+    /// A task whose join would deadlock has its answer, and yet is still to run.
+    fn can_cancel(&self) -> bool {
+        !self.is_finished() || self.header().state().has(Mark::Deadlocked)
     }
 
     /// Makes dropping the handle [`cancel`](Self::cancel) the task.

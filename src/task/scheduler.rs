@@ -51,6 +51,8 @@ pub(crate) enum Way {
     Join,
     /// That of a batch or a scope.
     Batch,
+    /// A stream's. Its reader can never run the task, which would fill the stream and block.
+    Stream,
 }
 
 /// What could end a wait, beside its tasks.

@@ -12,7 +12,7 @@ pub(crate) struct Room {
     generation: u8,
 }
 
-/// Each kind of [`Sender`] is counted by itself, since a drain voids only the outsiders' permits.
+/// Those of outsiders and of the pool's own tasks are counted apart, since a drain voids only the first.
 #[derive(Debug, Default)]
 pub(super) struct Permits {
     counts: [usize; 2],

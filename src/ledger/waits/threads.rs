@@ -14,7 +14,7 @@ pub(crate) enum Help {
     WhenBusy,
     /// It has a time-out to keep, so it does so only if no other worker can go on.
     LastResort,
-    /// The pool was built with `run_on_join(false)`.
+    /// It reads a stream, or the pool was built with `run_on_join(false)`.
     Never,
     /// Its stack is nearly used up.
     NoStack,
