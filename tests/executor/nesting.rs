@@ -32,35 +32,36 @@ fn trap_14_a_tree_of_joins_completes_on_a_full_pool() {
 }
 
 #[test]
-fn a_joining_worker_runs_that_task_and_no_other_and_frees_its_slot() {
+fn a_join_on_one_thread_runs_the_joiners_earlier_tasks_and_no_others() {
     bounded(|| {
-        for queue in [Queue::Bounded(3), Queue::Priority(3)] {
+        for queue in [Queue::Bounded(4), Queue::Priority(4)] {
             let (pool, log) = (sized(1, 1, queue).build().unwrap(), Log::new());
-            let (executor, inner) = (pool.executor(), log.clone());
-            call(&pool, move || {
+            let (executor, inner, gate) = (pool.executor(), log.clone(), Gate::new());
+            let outer = start(&pool, &gate, move || {
                 let [_, joined, _] = ["first", "joined", "last"]
                     .map(|name| executor.submit(inner.task(name)).unwrap());
                 joined.join().unwrap();
                 executor.execute(inner.task("in the freed slot")).unwrap();
                 inner.push("outer");
             });
+            pool.execute(log.task("another's")).unwrap();
+            gate.open();
+            outer.join().unwrap();
             finish(&pool);
-            assert_eq!(
-                log.get(),
-                ["joined", "outer", "first", "last", "in the freed slot"]
-            );
+            let order = "first, joined, outer, another's, last, in the freed slot";
+            assert_eq!(log.get().join(", "), order);
         }
     });
 }
 
 #[test]
-fn a_task_run_in_a_join_has_its_own_interrupt_flag() {
+fn a_task_run_in_a_wait_has_its_own_interrupt_flag() {
     bounded(|| {
         let (pool, gate, log) = (single(), Gate::new(), Log::new());
         let (executor, note) = (pool.executor(), log.probe(is_interrupted));
         let outer = start(&pool, &gate, move || {
             note();
-            executor.submit(note.clone()).unwrap().join().unwrap();
+            executor.scope(|scope| scope.execute(note.clone())).unwrap();
             note();
         });
         assert!(outer.cancel());
@@ -99,9 +100,10 @@ fn a_task_run_in_a_join_has_its_own_hooks_panic_and_counts() {
 }
 
 #[test]
-fn a_timed_wait_and_an_await_never_run_the_task() {
+fn a_timed_wait_and_an_await_leave_the_task_while_another_worker_goes_on() {
     bounded(|| {
-        let pool = single();
+        let pool = ThreadPool::fixed(2).build().unwrap();
+        let other = occupy(&pool, 1);
         let executor = pool.executor();
         let handle = call(&pool, move || {
             let handle = pending(executor.submit(|| 42).unwrap());
@@ -109,25 +111,54 @@ fn a_timed_wait_and_an_await_never_run_the_task() {
             handle
         });
         assert_is!(handle.join(), Ok(42));
+        other.open();
     });
 }
 
 #[test]
-fn with_run_on_join_off_a_join_only_waits() {
+fn with_run_on_join_off_a_join_waits_while_another_worker_goes_on() {
     bounded(|| {
-        let pool = ThreadPool::single()
-            .name("w")
-            .run_on_join(false)
-            .build()
-            .unwrap();
+        let builder = ThreadPool::fixed(2).name("w").run_on_join(false);
+        let pool = builder.build().unwrap();
+        let other = occupy(&pool, 1);
         let executor = pool.executor();
-        let outer = pool
-            .submit(move || executor.submit(thread_name).unwrap().join().unwrap())
-            .unwrap();
+        let outer = pool.submit(move || call(&executor, thread_name)).unwrap();
         await_stats(&pool, |stats| stats.queued == 1);
         stays("the join waits", || !outer.is_finished());
-        pool.resize(2, 2).unwrap();
-        assert_eq!(outer.join().unwrap(), "w-2");
+        other.open();
+        assert_eq!(outer.join().unwrap(), "w-1");
+    });
+}
+
+#[test]
+fn with_run_on_join_off_a_join_on_the_only_worker_would_deadlock() {
+    bounded(|| {
+        let pool = ThreadPool::single().run_on_join(false).build().unwrap();
+        let (executor, ran) = (pool.executor(), Tally::new());
+        let inner = ran.task();
+        let joined = call(&pool, move || executor.submit(inner).unwrap().join());
+        assert_is!(joined, Err(TaskError::WouldDeadlock));
+        finish(&pool);
+        assert_eq!(ran.get(), 1);
+    });
+}
+
+#[test]
+fn a_task_reads_a_stream_of_its_own_pool_or_hears_that_it_cannot() {
+    bounded(|| {
+        let read = |threads| {
+            let pool = ThreadPool::fixed(threads).build().unwrap();
+            let executor = pool.executor();
+            let stream = move || executor.stream(1, |out| (0..9).try_for_each(|n| out.send(n)));
+            call(&pool, move || stream().sum::<Result<u32, _>>())
+        };
+        assert_is!(read(2), Ok(36));
+        assert_is!(
+            read(1),
+            Err(corepool::BatchError::Run(RunError::Task(
+                TaskError::WouldDeadlock
+            )))
+        );
     });
 }
 

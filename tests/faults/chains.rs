@@ -129,7 +129,8 @@ fn a_chain_of_results_is_dropped() {
 #[test]
 fn a_chain_of_wakers_that_cancel_reaches_its_end() {
     on_small_stack(|| {
-        let (pool, _gate) = busy(small(1, Queue::Unbounded));
+        // A handle that spins wakes its waker to be polled again, which these take for the end.
+        let (pool, _gate) = busy(small(1, Queue::Unbounded).spin(false));
         let mut handles: Vec<_> = (0..LINKS).map(|_| pool.submit(|| ()).unwrap()).collect();
         for next in 1..LINKS {
             let canceller = handles[next].canceller();

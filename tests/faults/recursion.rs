@@ -162,13 +162,19 @@ fn endless_recursion_in_a_group_at_its_limit_is_an_error() {
 }
 
 #[test]
-fn recursion_too_deep_for_one_stack_goes_on_in_a_new_thread() {
+fn recursion_too_deep_for_one_stack_goes_on_in_a_worker_that_comes_free() {
     for way in WAYS {
-        let levels = assert_endless_fails(small(1), way) * 3 / 2;
-        let builder = small(1).max_threads(4);
-        let (result, depth) = recurse(builder, way, levels);
-        assert!(result.is_ok(), "{way:?}: {result:?} at {depth} of {levels}");
-        assert_eq!(depth, levels);
+        let one_stack = assert_endless_fails(small(1), way);
+        let (pool, reached) = (small(2).build().unwrap(), Tally::new());
+        let other = occupy(&pool, 1);
+        let (executor, tally, levels) = (pool.executor(), reached.clone(), one_stack * 3 / 2);
+        let outermost = pool.submit(move || descend(&executor, way, levels, &tally));
+        eventually("most of a stack is used", || {
+            reached.get() >= one_stack * 3 / 4
+        });
+        other.open();
+        assert_is!((way, outermost.unwrap().join()), (_, Ok(Ok(()))));
+        assert_eq!(reached.get(), levels);
     }
 }
 

@@ -42,12 +42,13 @@ fn a_task_that_waits_for_one_that_is_handed_back_gets_stopped() {
     bounded(|| {
         for (name, wait) in WAITS {
             for queue in STORING_QUEUES {
-                let pool = sized(1, 1, queue).run_on_join(false).build().unwrap();
+                let pool = sized(2, 2, queue).run_on_join(false).build().unwrap();
+                pool.execute(|| _ = corepool::sleep(Duration::MAX)).unwrap();
                 let (executor, (tell, told)) = (pool.executor(), mpsc::channel());
                 pool.execute(move || tell.send(wait(&executor)).unwrap())
                     .unwrap();
                 await_stats(&pool, |stats| {
-                    stats.active == 1 && stats.queued + stats.scheduled == 1
+                    stats.active == 2 && stats.queued + stats.scheduled == 1
                 });
                 let _kept = pool.shutdown_now();
                 let result = told.recv_timeout(PATIENCE).expect(name);

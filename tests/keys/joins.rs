@@ -174,7 +174,24 @@ fn a_join_on_the_last_worker_runs_the_earlier_tasks_of_that_key() {
             joined.join().unwrap();
             log.get()
         });
-        assert_eq!(seen, [1, 2, 3]);
+        assert_eq!(seen, [0, 1, 2, 3]);
+    });
+}
+
+#[test]
+fn beside_a_busy_worker_it_runs_only_those_of_that_key() {
+    across(2, STORING_QUEUES, |builder| {
+        let (pool, log) = (builder.build().unwrap(), Log::new());
+        let _other = occupy(&pool, 1);
+        let own = pool.executor();
+        let seen = call(&pool, move || {
+            own.execute(log.task(0)).unwrap();
+            own.task().key("k").execute(log.task(1)).unwrap();
+            let joined = own.task().key("k").submit(log.task(2)).unwrap();
+            joined.join().unwrap();
+            log.get()
+        });
+        assert_eq!(seen, [1, 2]);
     });
 }
 

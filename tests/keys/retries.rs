@@ -131,25 +131,17 @@ fn the_deadline_covers_only_the_wait_for_the_first_attempt() {
 }
 
 #[test]
-fn the_longest_run_covers_each_attempt_and_a_time_out_ends_the_task() {
+fn the_longest_run_covers_each_attempt_and_the_last_time_out_ends_the_task() {
     across(1, [Queue::Unbounded], |builder| {
-        let (pool, limit) = (builder.build().unwrap(), MOMENT * 4);
-        // On a slow machine even the empty first attempt can time out.
-        eventually("the second attempt is the one that times out", || {
-            let tried = Tally::new();
-            let (task, seen) = (pool.task().key("k").max_run_time(limit), tried.clone());
-            let handle = task.submit_retrying(iter::repeat(limit * 2), move || {
-                seen.bump();
-                if seen.get() > 1 {
-                    corepool::sleep(HOUR).unwrap_err();
-                }
-                Err::<(), _>(())
-            });
-            assert_is!(handle.unwrap().join(), Err(TaskError::TimedOut));
-            assert_is_free(&pool, "k");
-            assert!(tried.get() <= 2);
-            tried.get() == 2
+        let (pool, tried) = (builder.build().unwrap(), Tally::new());
+        let (task, seen) = (pool.task().key("k").max_run_time(MOMENT), tried.clone());
+        let handle = task.submit_retrying([MOMENT; 2], move || {
+            seen.bump();
+            corepool::sleep(HOUR)
         });
+        assert_is!(handle.unwrap().join(), Err(TaskError::TimedOut));
+        assert_is_free(&pool, "k");
+        assert_eq!((tried.get(), pool.stats().timed_out), (3, 3));
     });
 }
 
@@ -213,7 +205,7 @@ fn an_eviction_does_not_take_it_once_it_has_been_tried() {
         let retrying = resting(&pool);
         let _gate = occupy(&pool, 1);
         (0..3).for_each(|_| pool.task().group("g").execute(|| ()).unwrap());
-        assert!(!retrying.is_finished());
+        assert!(retrying.cancel(), "it had been evicted");
     });
 }
 
@@ -270,18 +262,30 @@ fn a_stop_during_an_attempt_makes_it_the_last() {
 }
 
 #[test]
-fn the_pools_drop_ends_the_retries_with_the_last_error() {
-    for on_drop in [OnDrop::Wait, OnDrop::Detach, OnDrop::Stop] {
+fn a_drop_that_stops_ends_the_retries_with_the_last_error() {
+    across(1, STORING_QUEUES, move |builder| {
+        let pool = builder.on_drop(OnDrop::Stop).build().unwrap();
+        let retrying = resting(&pool);
+        let next = pool.task().key("k").submit_retrying([HOUR], attempts(2));
+        drop(pool);
+        assert_is!(retrying.join(), Ok(Err(1)));
+        assert_is!(next.unwrap().join(), Err(TaskError::Stopped));
+    });
+}
+
+#[test]
+fn any_other_drop_lets_the_retries_finish() {
+    for on_drop in [OnDrop::Wait, OnDrop::Detach] {
         across(1, STORING_QUEUES, move |builder| {
             let pool = builder.on_drop(on_drop).build().unwrap();
-            let retrying = resting(&pool);
-            let next = pool.task().key("k").submit_retrying([HOUR], attempts(2));
+            let retry = || {
+                pool.task()
+                    .key("k")
+                    .submit_retrying([MOMENT; 3], attempts(3))
+            };
+            let handles = [retry(), retry()].map(Result::unwrap);
             drop(pool);
-            assert_is!(retrying.join(), Ok(Err(1)));
-            match on_drop {
-                OnDrop::Stop => assert_is!(next.unwrap().join(), Err(TaskError::Stopped)),
-                _ => assert_is!(next.unwrap().join(), Ok(Err(1))),
-            }
+            assert_is!(handles.map(TaskHandle::join), [Ok(Ok(3)), Ok(Ok(3))]);
         });
     }
 }

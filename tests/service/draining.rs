@@ -126,7 +126,7 @@ fn retries_go_on() {
 }
 
 #[test]
-fn series_end_and_timers_that_are_not_due_are_cancelled() {
+fn series_end_and_timers_that_are_due_after_the_grace_are_handed_back() {
     on_every_pool(1, |builder| {
         let (pool, gate) = (
             builder.keep_timers(KeepTimers::All).build().unwrap(),
@@ -135,17 +135,20 @@ fn series_end_and_timers_that_are_not_due_are_cancelled() {
         let wait = gate.task();
         let running = pool.schedule_with(Duration::ZERO, move || {
             wait();
-            Continue(MOMENT)
+            Continue::<(), _>(MOMENT)
         });
         gate.await_arrivals(1);
         let resting = pool.schedule_with(HOUR, || Continue(HOUR));
-        let distant = pool.schedule(HOUR, || ());
+        let distant = pool.schedule(HOUR * 2, || ());
         let due = pool.schedule(Duration::ZERO, || 7).unwrap();
         await_stats(&pool, |stats| stats.queued + stats.waiting == 1);
         let drain = pool.drain(HOUR);
         gate.open();
-        assert_clean(block_on(drain));
-        for ended in [running.unwrap(), resting.unwrap(), distant.unwrap()] {
+        let report = block_on(drain);
+        assert!(report.terminated && !report.is_complete());
+        assert_eq!((report.unstarted.len(), report.interrupted), (1, 0));
+        assert_is!(distant.unwrap().join(), Err(TaskError::Stopped));
+        for ended in [running.unwrap(), resting.unwrap()] {
             assert_is!(ended.join(), Err(TaskError::Cancelled));
         }
         assert_eq!((due.join().unwrap(), gate.arrived()), (7, 1));

@@ -14,10 +14,8 @@ fn outcome(handle: TaskHandle<()>) -> Result<(), RunError> {
     handle.join().map_err(RunError::Task)
 }
 
-/// Each runs one task with the given options, and waits for it.
-const WAYS: [Way; 10] = [
-    |options, task| outcome(options.schedule(Duration::ZERO, task).unwrap()),
-    |options, task| outcome(options.schedule_at(Instant::now(), task).unwrap()),
+/// Each makes a series that ends with its first run, and waits for it.
+const SERIES: [Way; 2] = [
     |options, task| {
         let (repeat, run) = (Repeat::fixed_rate(MOMENT).unwrap(), move || {
             task();
@@ -35,6 +33,12 @@ const WAYS: [Way; 10] = [
                 .unwrap(),
         )
     },
+];
+
+/// Each runs one task with the given options, and waits for it.
+const WAYS: [Way; 8] = [
+    |options, task| outcome(options.schedule(Duration::ZERO, task).unwrap()),
+    |options, task| outcome(options.schedule_at(Instant::now(), task).unwrap()),
     |options, task| options.map([()], move |()| task()).next().unwrap(),
     |options, task| {
         options
@@ -59,7 +63,7 @@ const WAYS: [Way; 10] = [
 ];
 
 fn on_every_way(test: fn(Way)) {
-    for (number, way) in WAYS.into_iter().enumerate() {
+    for (number, way) in WAYS.into_iter().chain(SERIES).enumerate() {
         println!("way {number}");
         bounded(move || test(way));
     }
@@ -86,19 +90,40 @@ fn the_label_reaches_the_hooks_and_the_priority_passes_the_backlog() {
 
 #[test]
 fn the_longest_run_holds() {
-    on_every_way(|way| {
-        let result = way(single().task().max_run_time(MOMENT), || _ = endless());
-        assert_is!(result, Err(RunError::Task(TaskError::TimedOut)));
-    });
+    for way in WAYS {
+        bounded(move || {
+            let result = way(single().task().max_run_time(MOMENT), || _ = endless());
+            assert_is!(result, Err(RunError::Task(TaskError::TimedOut)));
+        });
+    }
 }
 
 #[test]
 fn the_longest_wait_holds() {
-    on_every_way(|way| {
-        let (pool, _gate) = busy(ThreadPool::single());
-        let result = way(pool.task().max_queue_wait(MOMENT), || ());
-        assert_is!(result, Err(RunError::Task(TaskError::Expired)));
-    });
+    for way in WAYS {
+        bounded(move || {
+            let (pool, _gate) = busy(ThreadPool::single());
+            let result = way(pool.task().max_queue_wait(MOMENT), || ());
+            assert_is!(result, Err(RunError::Task(TaskError::Expired)));
+        });
+    }
+}
+
+#[test]
+fn both_hold_for_each_run_of_a_series_and_do_not_end_it() {
+    for way in SERIES {
+        bounded(move || {
+            let pool = single();
+            way(pool.task().max_run_time(MOMENT), || _ = endless()).unwrap();
+            assert_eq!(pool.stats().timed_out, 1);
+
+            let (gate, executor) = (occupy(&pool, 1), pool.executor());
+            let series = thread::spawn(move || way(executor.task().max_queue_wait(MOMENT), || ()));
+            await_stats(&pool, |stats| stats.dropped_by.expired > 0);
+            gate.open();
+            series.join().unwrap().unwrap();
+        });
+    }
 }
 
 #[test]

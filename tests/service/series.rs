@@ -35,22 +35,23 @@ fn a_delay_without_end_leaves_a_timer_that_can_be_cancelled() {
 }
 
 #[test]
-fn a_panic_or_a_time_out_ends_it() {
-    on_every_pool(1, |builder| {
-        let pool = builder.build().unwrap();
-        let panics = || -> ControlFlow<(), Duration> { quiet_panic("in a run") };
-        let series = pool.schedule_with(Duration::ZERO, panics).unwrap();
-        assert_is!(series.join(), Err(TaskError::Panicked(_)));
-        let hangs = || {
-            _ = endless();
-            Continue::<(), _>(Duration::ZERO)
-        };
-        let series = pool
-            .task()
-            .max_run_time(MOMENT)
-            .schedule_with(Duration::ZERO, hangs);
-        assert_is!(series.unwrap().join(), Err(TaskError::TimedOut));
-        assert_eq!(finish(&pool).completed, 2);
+fn after_a_panic_or_a_time_out_it_goes_on_a_second_later_at_the_earliest() {
+    bounded(|| {
+        let failures: [fn(); 2] = [|| quiet_panic("in a run"), || _ = endless()];
+        for fail in failures {
+            let (pool, mut first_run) = (single(), None);
+            let run = move || match first_run {
+                Some(first) => ControlFlow::Break(Instant::elapsed(&first)),
+                None => {
+                    first_run = Some(Instant::now());
+                    fail();
+                    Continue(Duration::ZERO)
+                }
+            };
+            let series = (pool.task().max_run_time(MOMENT)).schedule_with(Duration::ZERO, run);
+            assert!(series.unwrap().join().unwrap() >= Duration::from_secs(1));
+            assert_eq!(finish(&pool).completed, 2);
+        }
     });
 }
 
