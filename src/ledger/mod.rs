@@ -493,6 +493,9 @@ impl<O: Outside> Ledger<O> {
     /// Serves those who wait, wakes and starts threads, and ends the pool, each if it is due.
     pub(crate) fn reconcile(&mut self) -> Option<Effects> {
         self.catch_up();
+        if !self.backlog.spread_limit(SLICE) {
+            self.effects.leave_unfinished();
+        }
         self.sweep_line();
         if self.workers.threads() == 0 && !self.life.is_collecting() {
             self.abandon_work();

@@ -375,7 +375,9 @@ impl<O: Outside> Ledger<O> {
 
     /// Serves the line, and then does what the joins and the deadlocks call for.
     pub(super) fn see_to_waits(&mut self) {
-        while self.waits.has_work() && self.serve_line() {
+        // A stop serves nobody, but the tasks that it leaves running can still wait for each other.
+        let has_stopped = self.state() >= State::Stop && !self.life.is_collecting();
+        while self.waits.has_work() && (self.serve_line() || has_stopped) {
             match self.waits.next_action(&self.backlog, self.capacity()) {
                 Some(Action::Help(joiner, task)) => {
                     if let Some(taken) = self.start_waiting(&task, Starter::Joiner(joiner)) {

@@ -73,6 +73,8 @@ pub(super) struct Backlog<O> {
     permits: Permits,
     /// The retrying tasks, by when their next attempt is due.
     attempts: Heap,
+    /// The retrying tasks that joiners are running. They keep their places meanwhile.
+    joined_retries: Vec<TaskRef>,
     /// The tasks in the queue that have a time budget.
     budgeted: InOrder,
     /// Whether one of those has waited so long that workers must choose under the main lock.
@@ -239,16 +241,23 @@ impl<O: Outside> Backlog<O> {
     }
 
     /// The tasks that wait for their key or in a named group.
-    pub(super) fn listed(&self) -> impl Iterator<Item = &TaskRef> {
+    fn listed(&self) -> impl Iterator<Item = &TaskRef> {
         self.groups.iter().flat_map(Group::listed)
     }
 
-    /// How many tasks [`Self::listed`] gives: in all, and of one named group.
-    pub(super) fn count_listed(&self, group: Option<&Key>) -> (usize, usize) {
+    /// The tasks that may need more than a free worker before they give up their places.
+    pub(super) fn lingering(&self) -> impl Iterator<Item = &TaskRef> {
+        self.joined_retries.iter().chain(self.listed())
+    }
+
+    /// How many tasks [`Self::lingering`] gives: in all, and of one named group.
+    pub(super) fn count_lingering(&self, group: Option<&Key>) -> (usize, usize) {
+        let is_own = |task: &&TaskRef| task.meta().group.as_ref() == group;
         let own = group.and_then(|name| self.groups.get(Some(name)));
+        let joined = || self.joined_retries.iter().filter(is_own).count();
         (
-            self.held_back() + self.groups.startable() - self.groups.resting(),
-            own.map_or(0, |group| group.waiting() - group.resting()),
+            self.held_back() + self.groups.startable() - self.attempts.len(),
+            own.map_or(0, |group| group.waiting() - group.resting() + joined()),
         )
     }
 
@@ -297,7 +306,10 @@ impl<O: Outside> Backlog<O> {
     pub(super) fn check(&self) {
         assert!(self.permits() + self.held_back() + self.groups.startable() <= self.load());
         assert!(self.keys.waiting() == 0 || self.has_keys());
-        assert!(self.attempts.len() <= self.groups.resting());
+        assert_eq!(
+            self.attempts.len() + self.joined_retries.len(),
+            self.groups.resting()
+        );
         assert!(self.changes.as_ref().is_none_or(Vec::is_empty));
     }
 }
@@ -314,6 +326,7 @@ impl<O: Outside> Backlog<O> {
             groups: Groups::new(settings.max_running_per_group),
             permits: Permits::default(),
             attempts: Heap::new(Note::First),
+            joined_retries: Vec::new(),
             budgeted: InOrder::new(),
             is_overloaded: false,
             on_callers: 0,
@@ -343,9 +356,13 @@ impl<O: Outside> Backlog<O> {
     /// Does a slice of the work that needs no hurry. False if there is more.
     pub(super) fn tidy(&mut self, slice: usize) -> bool {
         self.is_overloaded &= !self.budgeted.is_empty();
+        self.groups.tidy(slice)
+    }
+
+    /// Brings a new limit of the pool to a slice of the groups. False if there are more.
+    pub(super) fn spread_limit(&mut self, slice: usize) -> bool {
         let mut spread = || self.groups.spread_limit().map(|it| self.note_group(it));
-        let has_spread = (0..slice).any(|_| spread().is_none());
-        self.groups.tidy(slice) && has_spread
+        (0..slice).any(|_| spread().is_none())
     }
 
     /// Renews the snapshot, and ends the tasks that have left their keys in the front.
@@ -719,7 +736,10 @@ impl<O: Outside> Backlog<O> {
             Starter::Worker(_) => self.entered += 1,
             Starter::Caller(_) => self.on_callers += 1,
             // It keeps its room, since it may need it for another attempt.
-            Starter::Joiner(_) if meta.kind == Kind::Retrying => self.keep_room(meta),
+            Starter::Joiner(_) if meta.kind == Kind::Retrying => {
+                self.keep_room(meta);
+                self.joined_retries.extend(taken.task.cell().cloned());
+            }
             Starter::Joiner(_) => {}
         }
         if let Some(task) = taken.task.cell() {
@@ -760,6 +780,8 @@ impl<O: Outside> Backlog<O> {
             Starter::Joiner(_) if meta.kind == Kind::Retrying => {
                 self.entered -= 1;
                 self.groups.end_rest(meta.group.as_ref());
+                let is_other = |it: &TaskRef| run.task.as_ref().is_some_and(|task| !task.is(it));
+                self.joined_retries.retain(is_other);
             }
             Starter::Joiner(_) => {}
         }

@@ -340,15 +340,15 @@ impl<'a, O: Outside> Search<'_, 'a, O> {
         let could_start = gets_key && self.gets_slot(meta, None);
 
         // What is in the queue or between attempts needs only a worker. So the places that stay taken
-        // are among those of the listed tasks.
-        let (mut places, mut own_places) = backlog.count_listed(meta.group.as_ref());
-        let mut listed = backlog.listed();
+        // are among those of the lingering tasks.
+        let (mut places, mut own_places) = backlog.count_lingering(meta.group.as_ref());
+        let mut lingering = backlog.lingering();
         loop {
             let has_place = own_places < capacity.places().saturating_sub(places);
             if has_place || could_start && self.is_within_bound(places) {
                 return true;
             }
-            let Some(task) = listed.find(|task| self.can_return(task, None)) else {
+            let Some(task) = lingering.find(|task| self.can_return(task, None)) else {
                 return false;
             };
             places -= 1;
