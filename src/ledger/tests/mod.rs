@@ -10,5 +10,6 @@ mod scenarios;
 mod sending;
 mod simulation;
 mod tasks;
+mod waiting;
 mod working;
 mod world;

@@ -1,24 +1,26 @@
 //! The ledger's parts, each by itself.
 
-use std::cmp::Reverse;
+use std::rc::Rc;
 
 use super::tasks::{Record, meta, plain};
-use super::world::{ms, thread_of, unparker};
+use super::world::{World, thread_of, unparker};
 use crate::key::Key;
-use crate::ledger::groups::{Change, Groups};
+use crate::ledger::backlog::Backlog;
+use crate::ledger::effects::{Effect, Effects};
 use crate::ledger::heap::Heap;
-use crate::ledger::idle::IdleStack;
-use crate::ledger::lanes::Lanes;
 use crate::ledger::life_cycle::LifeCycle;
-use crate::ledger::line::{Fit, Line};
-use crate::ledger::occupancy::Occupancy;
 use crate::ledger::pages::Pages;
 use crate::ledger::stamps::Stamps;
-use crate::ledger::{Request, Sender, Waiter};
-use crate::settings::KeepTimers;
+use crate::ledger::workers::Workers;
+use crate::ledger::{Request, Sender};
+use crate::settings::{KeepTimers, Settings};
 use crate::state::State;
 use crate::sync::Tick;
-use crate::task::{Kind, Meta, Note, TaskRef, Ticket};
+use crate::task::{Kind, Meta, Note, Phase, TaskRef};
+
+fn backlog() -> Backlog<Rc<World>> {
+    Backlog::new(Rc::default(), &Settings::default())
+}
 
 fn task(meta: Meta) -> TaskRef {
     Record::new(meta).task
@@ -35,7 +37,7 @@ fn a_heap_gives_what_is_left_by_time_and_then_by_arrival() {
     tasks.sort_by_key(|(at, _)| *at);
     for (at, task) in tasks {
         assert_eq!(heap.next(), at);
-        assert!(heap.pop().unwrap().is(&task) && !task.has_slot());
+        assert!(heap.pop_due(at).unwrap().is(&task) && !task.has_slot());
     }
     assert_eq!(heap.next(), Tick::NEVER);
 }
@@ -74,98 +76,59 @@ fn a_heap_ignores_a_task_that_has_the_same_slot_in_another() {
 
 #[test]
 fn the_last_worker_to_park_is_woken_and_one_at_a_time() {
-    let mut idle = IdleStack::default();
-    let [first, second] = [0, 1].map(|thread| idle.push(unparker(thread)));
-    assert_eq!(idle.wake().and_then(thread_of), Some(1));
-    assert!(idle.was_woken(second) && !idle.was_woken(first) && !idle.can_wake());
-    idle.leave(second);
-    assert!(idle.can_wake());
+    let (mut workers, mut effects) = (Workers::new(&Settings::default()), Effects::default());
+    let [first, second] = [0, 1].map(|thread| workers.begin_rest(unparker(thread)));
+    workers.wake_one(&mut effects);
+    let mut woken = Vec::new();
+    effects.for_each(|effect| {
+        if let Effect::Unpark(thread) = effect {
+            woken.extend(thread_of(thread));
+        }
+    });
+    assert_eq!(woken, [1]);
+    assert!(workers.was_woken(&second) && !workers.was_woken(&first) && !workers.can_wake());
+    workers.end_rest(&second);
+    assert!(workers.can_wake());
 }
 
 #[test]
 fn only_its_holder_passes_a_key_on() {
-    let (mut lanes, key) = (Lanes::default(), Key::from(7));
-    let tasks = [1, 2, 3].map(|ticket| {
-        let task = task(plain());
-        task.set_ticket(Ticket(ticket));
-        task
-    });
-    lanes.take(&key, tasks[0].clone());
-    tasks[1..]
-        .iter()
-        .for_each(|task| lanes.wait(&key, task.clone()));
-    lanes.stop_waiting(&key, &tasks[1]);
-    assert!(lanes.release(&key, &tasks[1]).is_none());
-    assert!(lanes.release(&key, &tasks[0]).unwrap().is(&tasks[2]));
-    assert!(lanes.release(&key, &tasks[2]).is_none());
-    assert_eq!((lanes.len(), lanes.waiting()), (0, 0));
-}
-
-#[test]
-fn a_waiter_is_passed_over_but_not_by_one_of_its_key() {
-    let mut line = Line::default();
-    let waiters = [(Some(0), Some(0)), (Some(0), None), (None, Some(1))];
-    let [held, same_key, other] = waiters.map(|(key, group)| {
-        let task = Some(Request::of(task(meta(Kind::Plain, key, group)), None));
-        line.join(Waiter {
-            task,
-            caller: None,
-            worker: None,
-            sender: Sender::Outsider,
-        })
-    });
-    let fits = |meta: &Meta| match meta.group == Some(0.into()) {
-        true => Fit::NotThisGroup,
-        false => Fit::Yes,
-    };
-    assert_eq!(line.first_that(fits), Some(other));
-    line.remove(held);
-    assert_eq!(line.first_that(fits), Some(same_key));
-}
-
-#[test]
-fn groups_get_equal_time_on_one_worker() {
-    let mut groups = Groups::new(None);
-    for ticket in 0..400 {
-        let task = task(meta(Kind::Plain, None, Some(ticket as u8 % 2)));
-        task.set_ticket(Ticket(ticket));
-        let ready = Change::AddReady((Reverse(0), task.ticket()), task.clone());
-        groups.apply(task.meta().group.as_ref(), ready);
+    let (mut backlog, key) = (backlog(), Key::from(7_u8));
+    let tasks = [(); 3].map(|()| task(meta(Kind::Plain, Some(7), None)));
+    for task in &tasks {
+        backlog.enqueue(Phase::Loose, Request::of(task.clone(), None));
     }
-    let mut used = [0_u64; 2];
-    for _ in 0..150 {
-        let task = groups.next(false).unwrap();
-        let index = task.ticket().0 as usize % 2;
-        let time = [5, 50][index];
-        let taken = Change::RemoveReady((Reverse(0), task.ticket()));
-        for change in [taken, Change::Start, Change::End(ms(time))] {
-            groups.apply(task.meta().group.as_ref(), change);
-        }
-        used[index] += time;
-        assert!(used[0].abs_diff(used[1]) <= 50, "{used:?}");
+    for (leaves, holder) in [(1, Some(0)), (0, Some(2)), (2, None)] {
+        let (task, from) = (&tasks[leaves], tasks[leaves].phase());
+        let loosen = || task.shift(from, Phase::Loose).then_some(());
+        backlog.remove(task, from, loosen).unwrap();
+        backlog.release_key(task);
+        let index_of = |holder: &TaskRef| tasks.iter().position(|it| it.is(holder));
+        assert_eq!(backlog.holder(&key).and_then(index_of), holder);
     }
+    assert!(!backlog.has_keys() && backlog.held_back() == 0);
 }
 
 #[test]
 fn voiding_outsiders_permits_leaves_the_pools_own() {
-    let mut occupancy = Occupancy::default();
-    let [outsider, own] = [Sender::Outsider, Sender::OwnTask].map(|it| occupancy.reserve(it));
-    occupancy.void_permits(Sender::Outsider);
-    assert_eq!(occupancy.load(), 1);
-    assert!(!occupancy.give_back(outsider) && occupancy.give_back(own));
-    assert_eq!(occupancy.load(), 0);
+    let mut backlog = backlog();
+    let [outsider, own] = [Sender::Outsider, Sender::OwnTask].map(|it| backlog.reserve(it));
+    backlog.void_permits(Sender::Outsider);
+    assert_eq!(backlog.load(), 1);
+    assert!(!backlog.give_back(outsider) && backlog.give_back(own));
+    assert_eq!(backlog.load(), 0);
 }
 
 #[test]
 fn a_drain_ends_a_pause_and_admits_only_the_pools_own_tasks() {
     let mut life = LifeCycle::new(KeepTimers::None);
     life.set_paused(true);
-    assert!(life.begin_drain() && !life.is_paused());
+    assert!(life.drain(KeepTimers::None, Tick::NEVER) && !life.is_paused());
     assert!(
         life.admits(Kind::Plain, Sender::OwnTask) && !life.admits(Kind::Plain, Sender::Outsider)
     );
     assert!(life.advance(State::Stop) && !life.advance(State::Shutdown));
-    assert!(!life.admits(Kind::Plain, Sender::OwnTask) && !life.allows_retries());
+    assert!(!life.admits(Kind::Plain, Sender::OwnTask) && !life.waits_for(Tick(0)));
 }
 
 #[test]

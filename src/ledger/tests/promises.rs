@@ -5,8 +5,6 @@ use std::sync::Arc;
 use super::simulation::{Call, Doing, Frame, Simulation};
 use super::tasks::Record;
 use super::world::ms;
-use crate::ledger::Starter;
-use crate::queue::Taken;
 use crate::reason::RejectReason;
 use crate::state::State;
 use crate::stats::DropCause;
@@ -24,44 +22,53 @@ impl Simulation {
     }
 
     fn group_is_at_limit(&self, meta: &Meta) -> bool {
-        let has_seat =
-            |it: &&Frame| it.taken.seat.is_some() && it.taken.task.meta().group == meta.group;
+        let has_slot = |it: &&Frame| it.has_slot && it.taken.task.meta().group == meta.group;
         let limit = self.ledger.settings().max_running_per_group;
         meta.group.is_some()
-            && limit.is_some_and(|limit| self.frames().filter(has_seat).count() >= limit)
+            && limit.is_some_and(|limit| self.frames().filter(has_slot).count() >= limit)
     }
 
-    pub(super) fn check_start(&self, taken: &Taken, starter: Starter, is_late: bool) {
-        let is_awaited = |(index, _): (usize, _)| {
-            let awaited = &self.tasks[index].task;
-            let key = &awaited.meta().key;
-            (taken.task.header())
-                .is_some_and(|it| awaited.is(it) || key.is_some() && *key == it.meta().key)
+    /// When a thread enters a task.
+    pub(super) fn check_start(&self, frame: &Frame) {
+        let Some(task) = frame.taken.task.header() else {
+            assert!(!self.is_paused(), "a start in a pause");
+            return assert!(self.ledger.state() < State::Stop, "a start after a stop");
         };
-        let is_joined = self.frames().filter_map(|it| it.joins).any(is_awaited);
-        assert!(is_joined || !self.is_paused(), "a start in a pause");
-        assert!(self.ledger.state() < State::Stop, "a start after a stop");
-        let is_lent = matches!(starter, Starter::Joiner(nesting) if nesting.is_in_group);
+        let index = self.index_of(task).unwrap();
+        let record = &self.tasks[index];
+        if !record.is_handed {
+            self.check_claim(index);
+        }
+        let had_other_limit = record.is_handed && self.was_reconfigured;
         assert!(
-            is_lent || !self.group_is_at_limit(taken.task.meta()),
+            !frame.has_slot || had_other_limit || !self.group_is_at_limit(task.meta()),
             "a group passed its limit"
         );
-        let Some(task) = taken.task.header() else {
-            return;
-        };
-        let record = &self.tasks[self.index_of(task).unwrap()];
+        if !self.was_reconfigured {
+            let should_expire = record.runs() == 0 && record.deadline <= self.now();
+            assert_eq!(
+                frame.is_late, should_expire,
+                "a late start, or an early expiry"
+            );
+        }
+    }
+
+    /// When the pool lets a task start. A joiner that is handed the task enters it a little later.
+    pub(super) fn check_claim(&self, index: usize) {
+        let record = &self.tasks[index];
+        let waits = self.frames().filter_map(|it| it.wait.as_ref());
+        let mut awaited = waits.flat_map(|wait| &wait.tasks);
+        let is_joined = awaited.any(|it| *it == index || self.tasks[*it].shares_key(record));
+        assert!(is_joined || !self.is_paused(), "a start in a pause");
+        assert!(self.ledger.state() < State::Stop, "a start after a stop");
         assert!(
             !record.is_running && record.runs() < record.most_runs,
             "a task ran twice"
         );
         assert!(record.not_before <= self.now(), "an early start");
-        if !self.was_reconfigured {
-            let should_expire = record.runs() == 0 && record.deadline <= self.now();
-            assert_eq!(is_late, should_expire, "a late start, or an early expiry");
-        }
         for other in self.tasks.iter().filter(|other| other.shares_key(record)) {
             assert!(
-                !other.is_running && !other.is_between_attempts(),
+                !other.is_running && !other.is_handed && !other.is_between_attempts(),
                 "a key is held twice"
             );
             let is_passed = other.task.phase().is_waiting() && other.turn < record.turn;
@@ -95,15 +102,20 @@ impl Simulation {
 
     /// After every step. `was_idle` is [`Self::seems_idle`] from before it.
     pub(super) fn check_step(&mut self, was_idle: bool) {
+        for record in &mut self.tasks {
+            record.was_placed |= record.has_place();
+        }
         let settings = self.ledger.settings();
         if !self.was_reconfigured {
-            let held = self.placed() + self.busy_workers() + self.ledger.occupancy.permits();
+            let held = self.placed() + self.busy_workers() + self.ledger.backlog.permits();
             let bound = settings
                 .queue
                 .capacity()
                 .saturating_add(settings.max_threads);
+            let is_extra = |it: &&Record| it.is_past_bound && !it.is_destroyed();
+            let bound = bound.saturating_add(self.tasks.iter().filter(is_extra).count());
             assert!(held <= bound, "{held} tasks and permits are past the bound");
-            assert!(self.ledger.workers.hired() <= settings.max_threads);
+            assert!(self.ledger.workers.threads() <= settings.max_threads);
             for record in self
                 .tasks
                 .iter()
@@ -129,6 +141,7 @@ impl Simulation {
     }
 
     pub(super) fn check_stats(&mut self) {
+        self.ledger.catch_up();
         let stats = self.ledger.stats(&self.world.counters);
         self.unlock();
         assert_eq!(stats.active, self.busy_workers());
@@ -150,7 +163,7 @@ impl Simulation {
             "missed idleness"
         );
         let has_free_worker = self.workers().any(|worker| worker.frames.is_empty());
-        let can_serve = !self.is_paused() && self.busy_workers() < self.ledger.ceiling();
+        let can_serve = !self.is_paused() && self.busy_workers() < self.ledger.workers.ceiling();
         let is_served = can_serve && has_free_worker;
         for record in &self.tasks {
             let has_holder = || {
@@ -189,8 +202,8 @@ impl Simulation {
                 phase.is_settled() && record.is_destroyed(),
                 "a task is left {phase:?}"
             );
-            let is_cut_short =
-                record.task.kind() == Kind::Retrying && !self.ledger.life.allows_retries();
+            let is_cut_short = record.task.kind() == Kind::Retrying
+                && !self.ledger.life.waits_for(record.not_before);
             match phase {
                 Phase::Finished if is_cut_short || self.has_refused_thread => assert!(runs > 0),
                 Phase::Finished => assert_eq!(runs, record.most_runs),
@@ -200,6 +213,6 @@ impl Simulation {
             }
         }
         assert_eq!(Arc::strong_count(&self.bare), 1, "a bare closure is left");
-        assert!(self.ledger.lanes.len() == 0 && !self.ledger.groups.are_in_use());
+        assert!(!self.ledger.has_keys() && !self.ledger.backlog.has_groups());
     }
 }

@@ -8,13 +8,16 @@ use fastrand::Rng;
 
 use super::simulation::{Call, Simulation};
 use super::tasks::{Record, meta};
+use super::waiting::Wait;
 use super::world::{CLOCK, ms};
-use crate::ledger::{Event, Ledger, Sender};
+use crate::ledger::{Event, Help, Ledger, Sender};
 use crate::settings::{Growth, KeepTimers, Policy, Queue, Settings};
 use crate::state::State;
-use crate::task::{Help, Kind, Meta, Phase};
+use crate::sync::Tick;
+use crate::task::{Kind, Meta, Phase};
 
 const SEEDS: Range<u64> = 0..if cfg!(miri) { 2 } else { 1000 };
+const MOST_FAILURES: usize = 5;
 const STEPS: usize = 200;
 /// Far more steps than any pool of this size needs to come to rest.
 const PATIENCE: usize = 2000;
@@ -112,12 +115,8 @@ impl Simulation {
     }
 
     fn end_any_task(&mut self) {
-        match self.any_in_task() {
-            Some(slot) if self.on_callers.is_empty() || self.rng.bool() => self.step(slot),
-            _ => {
-                self.on_callers.pop().map(|frame| self.finish(frame));
-                self.unlock();
-            }
+        if let Some(slot) = self.any_in_task() {
+            self.step(slot);
         }
     }
 
@@ -136,14 +135,18 @@ impl Simulation {
     }
 
     fn join_any(&mut self) {
-        let can_join = |it: &Record| {
-            !it.is_joined && !it.task.phase().is_settled() && it.task.phase() != Phase::Loose
-        };
+        let can_join =
+            |it: &Record| !it.task.phase().is_settled() && it.task.phase() != Phase::Loose;
         let tasks = (0..self.tasks.len()).filter(|index| can_join(&self.tasks[*index]));
         let task = self.rng.choice(tasks.collect::<Vec<_>>());
         if let Some((slot, task)) = self.any_in_task().zip(task) {
             let has_stack = !one_in(&mut self.rng, 8);
-            self.join(slot, task, Some(Help::Join), has_stack);
+            let help = if has_stack {
+                Help::WhenBusy
+            } else {
+                Help::NoStack
+            };
+            self.begin_wait(slot, Wait::join(task, help));
         }
     }
 
@@ -183,13 +186,9 @@ impl Simulation {
     fn end_somehow(&mut self) {
         match self.rng.u8(..4) {
             0 => self.end(Ledger::shut_down),
-            1 => self.end(Ledger::drain),
+            1 => self.end(|ledger| ledger.drain(KeepTimers::OneShot, Tick::NEVER)),
             2 => self.stop(),
-            _ => self.end(|ledger| {
-                ledger.end_retries();
-                let series = ledger.set_keep_timers(KeepTimers::None);
-                series.chain(ledger.shut_down())
-            }),
+            _ => self.end(|ledger| ledger.drain(KeepTimers::None, Tick::NEVER)),
         }
     }
 
@@ -245,7 +244,7 @@ impl Simulation {
                 return;
             } else if !self.permits.is_empty() {
                 self.checked(Self::drop_permit);
-            } else if self.any_in_task().is_some() || !self.on_callers.is_empty() {
+            } else if self.any_in_task().is_some() {
                 self.checked(Self::end_any_task);
             } else {
                 self.advance(ms(10));
@@ -295,20 +294,7 @@ fn live(seed: u64) {
         pool.wind_up();
     });
     if catch_unwind(life).is_err() {
-        for (index, it) in pool.tasks.iter().enumerate() {
-            let (
-                Meta {
-                    kind, key, group, ..
-                },
-                phase,
-            ) = (it.task.meta(), it.task.phase());
-            if it.is_running || !phase.is_settled() {
-                println!(
-                    "{index}: {kind:?} {phase:?}, key {key:?}, group {group:?}, joined {}",
-                    it.is_joined
-                );
-            }
-        }
+        pool.describe();
         let (life, settings) = (&pool.ledger.life, pool.ledger.settings());
         panic!(
             "seed {seed}, troubles {troubles:08b}, at {:?}: {life:?}, {settings:?}",
@@ -323,5 +309,7 @@ fn every_life_of_a_pool_keeps_the_promises() {
         let (first, end) = seeds.split_once("..").expect("a range, such as 17..18");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    chosen.unwrap_or(SEEDS).for_each(live);
+    let fails = |seed: &u64| catch_unwind(|| live(*seed)).is_err();
+    let failed = Vec::from_iter(chosen.unwrap_or(SEEDS).filter(fails).take(MOST_FAILURES));
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }

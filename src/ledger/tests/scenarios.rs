@@ -2,12 +2,12 @@
 
 use super::simulation::Simulation;
 use super::tasks::{meta, plain};
+use super::waiting::Wait;
 use super::world::ms;
-use crate::ledger::books::SLICE;
-use crate::ledger::{Event, Ledger, Sender};
+use crate::ledger::{Event, Help, Ledger, SLICE, Sender};
 use crate::settings::{KeepTimers, Policy, Queue, Settings};
 use crate::state::State;
-use crate::task::{Help, Kind, Mark, Meta, Phase};
+use crate::task::{Kind, Mark, Meta, Phase};
 
 fn pool(core: usize, max: usize, queue: Queue, edit: fn(&mut Settings)) -> Simulation {
     let mut settings = Settings {
@@ -34,9 +34,9 @@ impl Simulation {
     fn slot_of(&self, task: usize) -> usize {
         let runner = self.tasks[task].task.runner();
         let slot = self
-            .workers
+            .threads
             .iter()
-            .position(|it| it.as_ref().map(|it| it.id) == runner);
+            .position(|it| it.as_ref().map(|it| it.runner) == runner);
         slot.unwrap()
     }
 
@@ -147,7 +147,7 @@ fn a_pause_leaves_a_joined_task_to_another_worker_if_its_joiner_may_not_run_it()
         }
         pool.set_paused(true);
         let (other, child) = (pool.add(plain()), pool.add(plain()));
-        pool.join(pool.slot_of(parent), child, None, true);
+        pool.begin_wait(pool.slot_of(parent), Wait::join(child, Help::Never));
         pool.come_to_rest();
         assert_ne!(pool.slot_of(child), pool.slot_of(parent));
         pool.run_until(|pool| pool.frames().next().is_none());
@@ -169,17 +169,52 @@ fn only_the_thread_that_shuts_down_cancels_many_timers() {
 }
 
 #[test]
-fn a_joiner_lends_its_seat_once_the_key_is_free() {
+fn a_joiner_lends_its_slot_once_the_key_is_free() {
     let mut pool = pool(2, 2, Queue::Unbounded, |it| {
         it.max_running_per_group = Some(1)
     });
     let parent = pool.add(meta(Kind::Plain, None, Some(0)));
     let holder = pool.add(meta(Kind::Plain, Some(0), None));
     let child = pool.add(meta(Kind::Plain, Some(0), Some(0)));
-    pool.join(pool.slot_of(parent), child, Some(Help::Join), true);
+    pool.begin_wait(pool.slot_of(parent), Wait::join(child, Help::WhenBusy));
     pool.come_to_rest();
     pool.step(pool.slot_of(holder));
     pool.come_to_rest();
     assert!(!pool.tasks[child].task.state().has(Mark::Deadlocked));
     assert_eq!(pool.slot_of(child), pool.slot_of(parent));
+}
+
+#[test]
+fn a_waiter_is_passed_over_but_not_by_one_of_its_key() {
+    let mut pool = pool(4, 4, Queue::Handoff, |it| {
+        it.when_full = Policy::Block;
+        it.max_running_per_group = Some(1);
+    });
+    pool.add(meta(Kind::Plain, None, Some(0)));
+    let waiters = [(Some(0), Some(0)), (Some(0), None), (None, Some(1))];
+    let [held, same_key, other] =
+        waiters.map(|(key, group)| pool.add(meta(Kind::Plain, key, group)));
+    assert_eq!(pool.phase(same_key), Phase::InLine);
+    assert_eq!(pool.phase(other), Phase::Running);
+    pool.withdraw(&pool.tasks[held].task.clone());
+    pool.come_to_rest();
+    assert_eq!(pool.phase(same_key), Phase::Running);
+}
+
+#[test]
+fn groups_get_equal_time_on_one_worker() {
+    let mut pool = pool(1, 1, Queue::Unbounded, |_| {});
+    for group in 0..200 {
+        pool.add(meta(Kind::Plain, None, Some(group % 2)));
+    }
+    let mut used = [0_u64; 2];
+    for _ in 0..100 {
+        let task = pool.tasks.iter().position(|it| it.is_running).unwrap();
+        let time = [5, 50][task % 2];
+        pool.advance(ms(time));
+        pool.step(pool.slot_of(task));
+        pool.come_to_rest();
+        used[task % 2] += time;
+        assert!(used[0].abs_diff(used[1]) <= 50, "{used:?}");
+    }
 }

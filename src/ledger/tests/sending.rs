@@ -4,20 +4,22 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::simulation::{Call, Doing, Newcomer, Simulation, Worker};
+use super::simulation::{Call, Newcomer, Simulation};
 use super::tasks::Record;
 use super::world::Flag;
 use crate::ledger::{
-    Answer, Event, Eviction, Nesting, Placement, Request, Sender, Starter, Threads, Waiter,
+    Answer, Event, Eviction, Placement, Request, Sender, Starter, Threads, Waiter,
 };
 use crate::reason::RejectReason;
 use crate::settings::Policy;
 use crate::state::State;
 use crate::stats::DropCause;
-use crate::task::{InlineFn, Kind, Meta, Ticket, Work, WorkerId};
+use crate::task::{InlineFn, Kind, Meta, Runner, Ticket, Work, WorkerId};
+
+const MOST_CALLERS: usize = 4;
 
 impl Simulation {
-    fn new_request(&mut self, meta: Meta) -> Request {
+    pub(super) fn new_request(&mut self, meta: Meta) -> Request {
         if meta.kind == Kind::Retrying {
             self.start_clock();
             self.unlock();
@@ -45,10 +47,10 @@ impl Simulation {
         let work = Work::Inline(InlineFn::new(move || drop(token)));
         if let Some((vacancy, stamp)) = self.ledger.admit_fast(None, 0) {
             vacancy.fill(work, stamp);
-            return match self.ledger.needs_announcing() {
-                true => self.end_flow(),
-                false => self.ledger.check(),
-            };
+            if self.ledger.announce_work() {
+                return self.ledger.check();
+            }
+            return self.end_flow();
         }
         let (priority, stamp) = (0, self.ledger.arrive(work.meta()));
         let task = Request {
@@ -80,7 +82,7 @@ impl Simulation {
         };
         // A permit's task has its place already, and so does not wait for those in line.
         meta.key
-            .take_if(|key| self.ledger.line.first_of_key(key).is_some());
+            .take_if(|key| self.ledger.waits.line().first_of_key(key).is_some());
         let task = self.new_request(meta);
         match self.ledger.give_back(room) {
             Ok(()) => self.enqueue(task),
@@ -105,7 +107,7 @@ impl Simulation {
         }
     }
 
-    fn give_turn(&mut self, task: &Request) {
+    pub(super) fn give_turn(&mut self, task: &Request) {
         self.last_turn += 1;
         if let Some(index) = task.work.header().and_then(|task| self.index_of(task)) {
             self.tasks[index].turn = Some(self.last_turn);
@@ -157,16 +159,15 @@ impl Simulation {
             let has_caller = new.task.is_none();
             return self.line_up(new, has_caller);
         };
-        let caller = Starter::Caller(Nesting {
-            has_stack: true,
-            is_in_group: false,
-        });
+        let callers = self.threads().count() - self.workers().count();
+        let caller = Starter::Caller(Runner::Caller(self.last_turn as u64));
+        let may_run = callers < MOST_CALLERS && self.ledger.may_start(task.work.header(), caller);
         match self.ledger.settings().when_full {
-            Policy::CallerRuns if self.ledger.may_start(task.work.header(), caller).is_ok() => {
+            Policy::CallerRuns if may_run => {
                 self.give_turn(task);
                 if let Some(taken) = self.ledger.start(new.task.unwrap(), caller) {
-                    let frame = self.begin(taken, caller, None);
-                    self.on_callers.push(frame);
+                    let slot = self.add_thread(caller.runner());
+                    self.enter(slot, taken, caller);
                 }
             }
             Policy::CallerRuns | Policy::Block => self.line_up(new, true),
@@ -186,11 +187,11 @@ impl Simulation {
     fn line_up(&mut self, Newcomer { task, sender, .. }: Newcomer, has_caller: bool) {
         task.as_ref().inspect(|task| self.give_turn(task));
         let flag = Arc::<Flag>::default();
-        let (caller, worker) = (has_caller.then(|| Arc::clone(&flag).into()), None);
+        let (caller, runner) = (has_caller.then(|| Arc::clone(&flag).into()), None);
         let ticket = self.ledger.join_line(Waiter {
             task,
             caller,
-            worker,
+            runner,
             sender,
         });
         if let Some(ticket) = ticket.filter(|_| has_caller) {
@@ -240,22 +241,22 @@ impl Simulation {
     }
 
     fn decide_start(&mut self, id: WorkerId, asker: Option<(Newcomer, bool)>) {
-        let slot = self.workers.iter().position(Option::is_none).unwrap();
-        let (frames, idle_since, doing) = (Vec::new(), None, Doing::Warming);
-        if self.refuses_threads {
+        let starter = Starter::Worker(Runner::Worker(id));
+        let slot = (!self.refuses_threads).then(|| self.add_thread(starter.runner()));
+        if slot.is_some() {
+            self.ledger.finish_start();
+        } else {
             self.has_refused_thread = true;
             self.ledger.fail_start();
             self.unlock();
-        } else {
-            self.ledger.finish_start();
-            self.workers[slot] = Some(Worker {
-                id,
-                doing,
-                frames,
-                idle_since,
-            });
         }
         let Some((mut new, is_own)) = asker else {
+            if let Some(slot) = slot
+                && let Some(taken) = self.ledger.start_joined(id)
+            {
+                self.ledger.warm_up();
+                self.enter(slot, taken, starter);
+            }
             return self.grow();
         };
         new.threads = if self.refuses_threads {
@@ -268,18 +269,15 @@ impl Simulation {
             is_own
                 && new.threads == Threads::Started
                 && ledger.admits(task.meta(), new.sender)
-                && ledger
-                    .may_start(task.work.header(), Starter::Worker)
-                    .is_ok()
-                && ledger.has_worker_for_newcomer()
+                && ledger.may_start(task.work.header(), starter)
         };
         let Some(task) = new.task.take_if(may_start) else {
             return self.place(new);
         };
         self.give_turn(&task);
-        if let Some(taken) = self.ledger.start(task, Starter::Worker) {
+        if let Some(taken) = self.ledger.start(task, starter) {
             self.ledger.warm_up();
-            self.enter(slot, taken, Starter::Worker);
+            self.enter(slot.unwrap(), taken, starter);
         }
         self.unlock();
     }

@@ -6,17 +6,18 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::tasks::Record;
+use super::waiting::Wait;
 use super::world::{CLOCK, Flag, World, thread_of, unparker};
-use crate::ledger::staffing::Rest;
+use crate::ledger::workers::Rest;
 use crate::ledger::{
-    ClockStep, Effect, Effects, Event, Joiner, Ledger, Request, Room, Sender, Starter, Threads,
+    ClockStep, Effect, Effects, Event, Ledger, Request, Room, Sender, Starter, Threads,
 };
 use crate::queue::Taken;
 use crate::reason::RejectReason;
 use crate::settings::{KeepTimers, Settings};
 use crate::stats::DropCause;
 use crate::sync::{Sleeper, Tick};
-use crate::task::{Header, TaskRef, Ticket, WorkerId};
+use crate::task::{Header, Runner, TaskRef, Ticket, WorkerId};
 
 /// A task that a thread is in.
 pub(super) struct Frame {
@@ -24,8 +25,9 @@ pub(super) struct Frame {
     pub(super) starter: Starter,
     pub(super) is_late: bool,
     pub(super) is_watched: bool,
-    /// The task that it waits for.
-    pub(super) joins: Option<(usize, Joiner)>,
+    /// Whether it counts against its group's limit.
+    pub(super) has_slot: bool,
+    pub(super) wait: Option<Wait>,
 }
 
 pub(super) enum Doing {
@@ -41,8 +43,9 @@ pub(super) enum Doing {
     Departing,
 }
 
-pub(super) struct Worker {
-    pub(super) id: WorkerId,
+/// A worker, or a caller that runs a task.
+pub(super) struct Thread {
+    pub(super) runner: Runner,
     pub(super) doing: Doing,
     pub(super) frames: Vec<Frame>,
     pub(super) idle_since: Option<Tick>,
@@ -77,12 +80,13 @@ pub(super) struct Simulation {
     pub(super) tasks: Vec<Record>,
     /// Each bare closure that has been neither run nor dropped has a reference.
     pub(super) bare: Arc<()>,
-    pub(super) workers: [Option<Worker>; CLOCK],
+    pub(super) threads: [Option<Thread>; CLOCK],
     pub(super) is_unparked: [bool; CLOCK + 1],
     /// When the clock thread wakes by itself, if there is one.
     pub(super) clock: Option<Tick>,
     pub(super) calls: Vec<Call>,
-    pub(super) on_callers: Vec<Frame>,
+    /// Tasks may still wake these, so no later wait must reuse one.
+    pub(super) spent_sleepers: Vec<Sleeper>,
     pub(super) permits: Vec<Room>,
     pub(super) idle_watcher: Option<Arc<Flag>>,
     pub(super) refusals: Vec<RejectReason>,
@@ -103,11 +107,11 @@ impl Simulation {
             rng: fastrand::Rng::with_seed(seed),
             tasks: Vec::new(),
             bare: Arc::default(),
-            workers: Default::default(),
+            threads: Default::default(),
             is_unparked: Default::default(),
             clock: None,
             calls: Vec::new(),
-            on_callers: Vec::new(),
+            spent_sleepers: Vec::new(),
             permits: Vec::new(),
             idle_watcher: None,
             refusals: Vec::new(),
@@ -132,13 +136,55 @@ impl Simulation {
         self.tasks.iter().position(|record| record.task.is(task))
     }
 
-    pub(super) fn workers(&self) -> impl Iterator<Item = &Worker> {
-        self.workers.iter().flatten()
+    pub(super) fn thread(&mut self, slot: usize) -> &mut Thread {
+        self.threads[slot].as_mut().unwrap()
+    }
+
+    /// Gives its slot.
+    pub(super) fn add_thread(&mut self, runner: Runner) -> usize {
+        let slot = self.threads.iter().position(Option::is_none).unwrap();
+        self.threads[slot] = Some(Thread {
+            runner,
+            doing: Doing::Warming,
+            frames: Vec::new(),
+            idle_since: None,
+        });
+        slot
+    }
+
+    pub(super) fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.iter().flatten()
+    }
+
+    pub(super) fn workers(&self) -> impl Iterator<Item = &Thread> {
+        self.threads().filter(|it| it.runner.worker().is_some())
     }
 
     pub(super) fn frames(&self) -> impl Iterator<Item = &Frame> {
-        let on_workers = self.workers().flat_map(|worker| &worker.frames);
-        on_workers.chain(&self.on_callers)
+        self.threads().flat_map(|thread| &thread.frames)
+    }
+
+    /// Prints what is left in a pool that has broken a promise.
+    pub(super) fn describe(&self) {
+        for (index, it) in self.tasks.iter().enumerate() {
+            let (meta, phase) = (it.task.meta(), it.task.phase());
+            if !it.is_destroyed() {
+                let (kind, key, group) = (meta.kind, &meta.key, &meta.group);
+                println!("{index}: {kind:?} {phase:?}, key {key:?}, group {group:?}");
+            }
+        }
+        for thread in self.threads() {
+            let doing = match thread.doing {
+                Doing::Blocked(_) => "blocked".to_owned(),
+                Doing::AwaitingRoom(ticket, _) => format!("in line with {ticket:?}"),
+                _ => "not waiting".to_owned(),
+            };
+            println!("{:?} is {doing}", thread.runner);
+            for frame in &thread.frames {
+                let task = frame.taken.task.header().and_then(|it| self.index_of(it));
+                println!("  in {task:?}, waits for {:?}", frame.wait);
+            }
+        }
     }
 
     /// Ends a hold of the main lock.
@@ -155,6 +201,7 @@ impl Simulation {
 
     fn release(&mut self, effects: Option<Effects>) {
         self.ledger.check();
+        self.note_handed_tasks();
         if let Some(effects) = effects {
             if effects.is_unfinished() {
                 self.calls.push(Call::Resume(None));
@@ -172,6 +219,8 @@ impl Simulation {
             Effect::Grow => self.calls.push(Call::Grow),
             Effect::Nudge(task) => task.nudge(report),
             Effect::Deliver(notice) => notice.deliver(report),
+            Effect::Interrupt(overrun) => overrun.deliver(report),
+            Effect::Publish(task) => task.publish(report),
             Effect::Finish(task) => task.finish(report),
             Effect::Discard(task, cause) => task.discard(cause, report),
             Effect::Stop(task) => task.stop(report),
@@ -191,7 +240,7 @@ impl Simulation {
             Some(Effect::StartClock) => self.start_clock(),
             Some(Effect::JoinDeparted) => self.ledger.release_aside(),
             Some(Effect::Tidy) => self.ledger.terminate(),
-            _ => self.ledger.resume_unfinished(),
+            _ => {}
         }
         self.unlock();
     }
@@ -233,13 +282,11 @@ impl Simulation {
         aborted.into_iter().for_each(|task| task.finish(report));
     }
 
-    /// For a shutdown or a drain, which gives the series to withdraw.
-    pub(super) fn end<S: Iterator<Item = TaskRef>>(
-        &mut self,
-        how: fn(&mut Ledger<Rc<World>>) -> S,
-    ) {
-        let series = how(&mut self.ledger);
-        self.calls.extend(series.map(Call::Withdraw));
+    /// Shuts the pool down or drains it, and cancels the timers that it does not keep.
+    pub(super) fn end(&mut self, how: impl FnOnce(&mut Ledger<Rc<World>>)) {
+        how(&mut self.ledger);
+        let timers = self.ledger.unkept_timers();
+        self.calls.extend(timers.into_iter().map(Call::Withdraw));
         self.unlock();
     }
 

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+use super::world::ms;
 use crate::engine::Shared;
 use crate::key::Key;
 use crate::sync::{Budget, Tick};
@@ -25,11 +26,15 @@ impl Body for Script {
     }
 
     fn conclude(self) {}
+
+    fn skip_run(&mut self, now: Tick) -> Tick {
+        now.plus(ms(5))
+    }
 }
 
 pub(super) struct Record {
     pub(super) task: TaskRef,
-    pub(super) handle: TaskHandle<()>,
+    _handle: TaskHandle<()>,
     /// The task's body has the other reference.
     runs: Arc<AtomicUsize>,
     pub(super) most_runs: usize,
@@ -39,7 +44,12 @@ pub(super) struct Record {
     /// When its first run would be too late.
     pub(super) deadline: Tick,
     pub(super) is_running: bool,
-    pub(super) is_joined: bool,
+    /// Whether the ledger has started it for a joiner that has yet to wake.
+    pub(super) is_handed: bool,
+    /// Whether it has been seen in a place in the queue.
+    pub(super) was_placed: bool,
+    /// Whether it is a retrying task that a joiner has run straight from the line.
+    pub(super) is_past_bound: bool,
 }
 
 impl Record {
@@ -64,14 +74,16 @@ impl Record {
         let (task, handle) = TaskHandle::pair(Script(again, Arc::clone(&runs)), kind, setup, pool);
         Self {
             task,
-            handle,
+            _handle: handle,
             runs,
             most_runs: again + 1,
             turn: None,
             not_before: Tick(0),
             deadline: Tick::NEVER,
             is_running: false,
-            is_joined: false,
+            is_handed: false,
+            was_placed: false,
+            is_past_bound: false,
         }
     }
 

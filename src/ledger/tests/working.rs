@@ -1,40 +1,36 @@
-//! What the simulation's workers do.
+//! What the simulation's threads do: they take tasks, run them and rest.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use super::simulation::{Doing, Frame, Simulation, Worker};
-use super::world::{Flag, ms, unparker};
-use crate::key::Key;
-use crate::ledger::{
-    Halt, Joiner, Next, Placement, Run, Sender, Starter, Threads, Waiter, deadline_of,
-};
+use super::simulation::{Doing, Frame, Simulation, Thread};
+use super::world::{ms, unparker};
+use crate::ledger::{Halt, Next, Run, Starter, budget_end, deadline_of};
 use crate::queue::Taken;
 use crate::stats::DropCause;
-use crate::sync::{Sleeper, Tick};
-use crate::task::{Called, Help, Kind, Meta, Ready, WorkerId};
+use crate::sync::Tick;
+use crate::task::{Called, Header, Kind, Ready};
 
 /// How the ledger hears of a task's end.
-pub(super) enum Ended {
+enum Ended {
     Plainly,
     Returned,
     /// The main lock is still held.
     UnderLock,
 }
 
-impl Simulation {
-    fn worker(&mut self, slot: usize) -> &mut Worker {
-        self.workers[slot].as_mut().unwrap()
-    }
+fn has_timers(task: &Header) -> bool {
+    task.has_slot() || task.meta().max_run_time.is_some() || task.meta().has_budget()
+}
 
-    /// Whether the worker would go on by itself. A task ends only when a test says so.
+impl Simulation {
+    /// Whether the thread would go on by itself. A task ends only when a test says so.
     pub(super) fn can_move(&self, slot: usize) -> bool {
-        self.workers[slot]
+        self.threads[slot]
             .as_ref()
             .is_some_and(|worker| match &worker.doing {
                 Doing::Resting(_, until) => self.is_unparked[slot] || *until <= self.now(),
                 Doing::Running => {
-                    (worker.frames.last()).is_some_and(|it| it.is_late || it.joins.is_some())
+                    (worker.frames.last()).is_some_and(|it| it.is_late || it.wait.is_some())
                 }
                 Doing::Blocked(sleeper) => sleeper.signal().is_raised(),
                 Doing::AwaitingRoom(_, flag) => flag.is_raised(),
@@ -43,13 +39,13 @@ impl Simulation {
     }
 
     pub(super) fn is_in_task(&self, slot: usize) -> bool {
-        let is_running = |worker: &Worker| matches!(worker.doing, Doing::Running);
-        self.workers[slot].as_ref().is_some_and(is_running) && !self.can_move(slot)
+        let is_running = |worker: &Thread| matches!(worker.doing, Doing::Running);
+        self.threads[slot].as_ref().is_some_and(is_running) && !self.can_move(slot)
     }
 
-    /// Moves a worker on by one hold of a lock. If it is in a task, the task returns.
+    /// Moves a thread on by one hold of a lock. If it is in a task, the task returns.
     pub(super) fn step(&mut self, slot: usize) {
-        match std::mem::replace(&mut self.worker(slot).doing, Doing::Running) {
+        match std::mem::replace(&mut self.thread(slot).doing, Doing::Running) {
             Doing::Warming => {
                 self.ledger.warm_up();
                 self.seek(slot, true);
@@ -60,27 +56,23 @@ impl Simulation {
                 self.world.has_searcher.set(false);
                 self.seek(slot, false);
             }
-            Doing::Resting(mut rest, _) => {
+            Doing::Resting(rest, _) => {
                 self.is_unparked[slot] = false;
-                let worker = self.workers[slot].as_mut().unwrap();
-                match self.ledger.plan_rest(&mut rest, &mut worker.idle_since) {
+                let worker = self.threads[slot].as_mut().unwrap();
+                match self.ledger.plan_rest(&rest, &mut worker.idle_since) {
                     Some(until) => worker.doing = Doing::Resting(rest, until),
                     None => return self.seek(slot, false),
                 }
                 self.unlock();
             }
-            Doing::Running if self.worker(slot).frames.last().unwrap().joins.is_some() => {
+            Doing::Running if self.thread(slot).frames.last().unwrap().wait.is_some() => {
                 self.help_or_block(slot);
             }
             Doing::Running => self.leave_task(slot),
-            Doing::Blocked(_) => {
-                let id = self.worker(slot).id;
-                self.ledger.unblock(id);
-                self.unlock();
-            }
+            Doing::Blocked(sleeper) => self.wake_up(slot, sleeper),
             Doing::AwaitingRoom(ticket, _) => self.take_answer(ticket),
             Doing::Departing => {
-                self.workers[slot] = None;
+                self.threads[slot] = None;
                 self.ledger.depart();
                 self.unlock();
             }
@@ -88,10 +80,14 @@ impl Simulation {
     }
 
     fn seek(&mut self, slot: usize, may_search: bool) {
-        let worker = self.workers[slot].as_mut().unwrap();
-        match self.ledger.next_for_worker(&mut worker.idle_since) {
+        let worker = self.threads[slot].as_mut().unwrap();
+        let (id, starter) = (worker.runner.worker(), Starter::Worker(worker.runner));
+        match self
+            .ledger
+            .next_for_worker(id.unwrap(), &mut worker.idle_since)
+        {
             Next::Run(taken, _) => {
-                self.enter(slot, taken, Starter::Worker);
+                self.enter(slot, taken, starter);
                 return self.end_flow();
             }
             Next::Again => worker.doing = Doing::Seeking,
@@ -115,68 +111,80 @@ impl Simulation {
         drop(front);
         match taken {
             Some(taken) => {
-                let needs_lock = taken
-                    .task
-                    .header()
-                    .is_some_and(|task| task.has_slot() || task.meta().max_run_time.is_some());
-                self.enter(slot, taken, Starter::Worker);
+                let needs_lock = taken.task.header().is_some_and(has_timers);
+                let starter = Starter::Worker(self.thread(slot).runner);
+                self.enter(slot, taken, starter);
                 needs_lock.then(|| self.end_flow());
             }
-            None => self.worker(slot).doing = Doing::Seeking,
+            None => self.thread(slot).doing = Doing::Seeking,
         }
     }
 
     pub(super) fn enter(&mut self, slot: usize, taken: Taken, starter: Starter) {
-        let id = self.worker(slot).id;
-        let frame = self.begin(taken, starter, Some(id));
-        self.worker(slot).frames.push(frame);
-        self.worker(slot).doing = Doing::Running;
-    }
-
-    pub(super) fn begin(&mut self, taken: Taken, starter: Starter, on: Option<WorkerId>) -> Frame {
+        let (now, meta) = (self.now(), taken.task.meta());
         let longest = self.ledger.settings().max_queue_wait;
-        let is_late = deadline_of(taken.task.header(), taken.stamp, longest) <= self.now();
-        self.check_start(&taken, starter, is_late);
-        let limit = taken.task.meta().max_run_time;
-        if let Some(task) = taken.task.cell() {
-            let time_out = limit.map_or(Tick::NEVER, |limit| self.now().plus(limit));
-            self.ledger.watch_run(task, time_out, Tick::NEVER);
-            task.set_runner(on);
-            let index = self.index_of(task).unwrap();
-            self.tasks[index].is_running = true;
-        }
-        Frame {
-            taken,
+        let is_late = deadline_of(taken.task.header(), taken.stamp, longest) <= now;
+        let in_group = |it: &Frame| it.taken.task.meta().group == meta.group;
+        let is_lent = starter.is_joiner() && self.thread(slot).frames.iter().any(in_group);
+        let frame = Frame {
             starter,
             is_late,
-            is_watched: limit.is_some(),
-            joins: None,
+            is_watched: meta.max_run_time.is_some() || meta.has_budget(),
+            has_slot: meta.group.is_some() && !is_lent,
+            wait: None,
+            taken,
+        };
+        self.check_start(&frame);
+        if let Some(task) = frame.taken.task.cell() {
+            if !is_late {
+                task.clear_overrun();
+            }
+            if has_timers(task) {
+                let limit = task.meta().max_run_time;
+                let limit = limit.map_or(Tick::NEVER, |limit| now.plus(limit));
+                let limit = limit.min(budget_end(task.meta(), frame.taken.stamp));
+                let time_out = if is_late { Tick::NEVER } else { limit };
+                self.ledger.watch_run(task, now, time_out, Tick::NEVER);
+            }
+            task.set_runner(Some(starter.runner()));
+            let index = self.index_of(task).unwrap();
+            let record = &mut self.tasks[index];
+            (record.is_running, record.is_handed) = (true, false);
+            record.is_past_bound |=
+                task.kind() == Kind::Retrying && starter.is_joiner() && !record.was_placed;
         }
+        self.thread(slot).frames.push(frame);
+        self.thread(slot).doing = Doing::Running;
     }
 
     fn leave_task(&mut self, slot: usize) {
-        let frame = self.worker(slot).frames.pop().unwrap();
-        let is_outermost = self.worker(slot).frames.is_empty();
+        let frame = self.thread(slot).frames.pop().unwrap();
+        let is_outermost = self.thread(slot).frames.is_empty();
+        let is_caller = frame.starter.is_caller();
         match (self.finish(frame), is_outermost) {
+            (_, true) if is_caller => {
+                self.threads[slot] = None;
+                self.unlock();
+            }
             (Ended::UnderLock, true) if self.rng.bool() => self.seek(slot, true),
             (Ended::UnderLock, true) => {
-                self.worker(slot).doing = Doing::Seeking;
+                self.thread(slot).doing = Doing::Seeking;
                 self.unlock();
             }
             (Ended::UnderLock, false) => self.unlock(),
-            (Ended::Returned, _) => self.worker(slot).doing = Doing::AtFront,
+            (Ended::Returned, _) => self.thread(slot).doing = Doing::AtFront,
             (Ended::Plainly, true) => {
                 self.world.endings.set(self.world.endings.get() + 1);
-                self.worker(slot).doing = Doing::AtFront;
+                self.thread(slot).doing = Doing::AtFront;
             }
             (Ended::Plainly, false) => {}
         }
     }
 
     /// Lets a task return.
-    pub(super) fn finish(&mut self, frame: Frame) -> Ended {
+    fn finish(&mut self, frame: Frame) -> Ended {
         let Frame {
-            taken: Taken { task, seat, .. },
+            taken: Taken { task, started, .. },
             starter,
             ..
         } = frame;
@@ -184,35 +192,52 @@ impl Simulation {
         let report = &world.counters;
         let is_known = task.meta().key.is_some()
             || matches!(task.meta().kind, Kind::Series | Kind::Retrying)
-            || matches!(starter, Starter::Caller(_))
-            || seat.is_some()
+            || starter.is_caller()
+            || started.is_some()
             || frame.is_watched
-            || frame.is_late;
+            || frame.is_late && starter.is_worker();
         let index = task.header().and_then(|task| self.index_of(task));
         index.inspect(|index| self.tasks[*index].is_running = false);
         let run = Run {
             task: task.cell().cloned(),
-            seat,
+            started,
             starter,
         };
-        match task {
-            task if frame.is_late => task.discard(DropCause::Expired, report),
-            Ready::Inline(work) => work.call(),
+        let again = match task {
+            Ready::Cell(mut series) if frame.is_late && series.outlives_expiry(self.now()) => {
+                let due = self.ledger.skip_run(&mut series, self.now());
+                Some((series, due))
+            }
+            Ready::Cell(retry) if frame.is_late && !retry.is_untried() => {
+                retry.conclude(report).publish(report);
+                None
+            }
+            task if frame.is_late => {
+                task.discard(DropCause::Expired, report);
+                None
+            }
+            Ready::Inline(work) => {
+                work.call();
+                None
+            }
             Ready::Cell(task) => match task.call(report, &mut |_| {}) {
-                Called::Done(result) => result.publish(report),
-                Called::Again(task, _) => {
-                    let due = self.now().plus(ms(self.rng.u64(0..3) * 5));
-                    self.tasks[index.unwrap()].not_before = due;
-                    match self.ledger.suspend(&run, task, due) {
-                        Ok(()) => return Ended::UnderLock,
-                        Err(Halt::Interrupted(result)) => result.publish(report),
-                        Err(Halt::NoMoreAttempts(task)) => task.conclude(report).publish(report),
-                    }
+                Called::Done(result) => {
+                    result.publish(report);
+                    None
                 }
+                Called::Again(task, _) => Some((task, self.now().plus(ms(self.rng.u64(0..3) * 5)))),
             },
+        };
+        if let Some((task, due)) = again {
+            self.tasks[index.unwrap()].not_before = due;
+            match self.ledger.suspend(&run, task, due) {
+                Ok(()) => return Ended::UnderLock,
+                Err(Halt::Interrupted(result)) => result.publish(report),
+                Err(Halt::NoMoreAttempts(task)) => task.conclude(report).publish(report),
+            }
         }
         let mut front = world.front.borrow_mut();
-        if starter == Starter::Worker && run.can_end_in_front() && !front.needs_attention() {
+        if starter.is_worker() && run.can_end_in_front() && !front.needs_attention() {
             front.leave_returned(run.task.unwrap());
             return Ended::Returned;
         }
@@ -222,59 +247,5 @@ impl Simulation {
         }
         self.ledger.end_run(&run);
         Ended::UnderLock
-    }
-
-    /// The worker's task begins to wait for another.
-    pub(super) fn join(&mut self, slot: usize, index: usize, help: Option<Help>, has_stack: bool) {
-        self.tasks[index].is_joined = true;
-        let worker = self.worker(slot);
-        let joiner = Joiner {
-            id: worker.id,
-            help,
-            has_stack,
-        };
-        worker.frames.last_mut().unwrap().joins = Some((index, joiner));
-    }
-
-    fn help_or_block(&mut self, slot: usize) {
-        let frames = &mut self.workers[slot].as_mut().unwrap().frames;
-        let groups = frames
-            .iter()
-            .filter_map(|frame| frame.taken.task.meta().group.clone());
-        let groups: Vec<_> = groups.collect();
-        let in_group = &|group: &Key| groups.contains(group);
-        let joins = &mut frames.last_mut().unwrap().joins;
-        let (index, joiner) = joins.unwrap();
-        let (record, sleeper) = (&self.tasks[index], Sleeper::new());
-        if !record.handle.set_waker(sleeper.waker()) {
-            *joins = None;
-            return;
-        }
-        if let Some((taken, starter)) = self.ledger.start_joined(&record.task, joiner, in_group) {
-            self.enter(slot, taken, starter);
-        } else if self
-            .ledger
-            .block(&record.task, joiner, in_group, sleeper.signal())
-        {
-            self.worker(slot).doing = Doing::Blocked(sleeper);
-        }
-        self.unlock();
-    }
-
-    /// The worker's task waits for a permit, if the pool is full.
-    pub(super) fn await_room(&mut self, slot: usize) {
-        let (meta, sender) = (Meta::of(Kind::Plain), Sender::OwnTask);
-        if self.ledger.place(meta, sender, Threads::InFactory) == Placement::Full {
-            let flag = Arc::<Flag>::default();
-            let (caller, worker) = (Some(Arc::clone(&flag).into()), Some(self.worker(slot).id));
-            let ticket = self.ledger.join_line(Waiter {
-                task: None,
-                caller,
-                worker,
-                sender,
-            });
-            self.worker(slot).doing = Doing::AwaitingRoom(ticket.unwrap(), flag);
-        }
-        self.unlock();
     }
 }

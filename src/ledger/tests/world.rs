@@ -49,8 +49,8 @@ impl Outside for Rc<World> {
     fn set_has_work(&self, _: bool) {}
 }
 
-/// The clock thread's number. Workers have those below it.
-pub(super) const CLOCK: usize = 15;
+/// The clock thread's number. Workers and callers have those below it.
+pub(super) const CLOCK: usize = 19;
 
 static UNPARKERS: LazyLock<[Unparker; CLOCK + 1]> =
     LazyLock::new(|| std::array::from_fn(|_| Parker::new().unparker().clone()));
