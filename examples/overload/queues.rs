@@ -1,12 +1,7 @@
 //! Offers a pool ten times the work it can do, and shows what each kind of queue makes of that.
 //!
-//! ```text
-//! cargo run --release --example overload
-//! ```
-//!
 //! Arrivals are open-loop: they keep to their schedule whatever the pool does, and latency counts
-//! from that schedule. Goodput is the answers that come before the client has given up. A request
-//! sleeps, as a call to a database would, so the capacity does not depend on the machine.
+//! from that schedule. Goodput is the answers that come before the client has given up.
 
 use std::error::Error;
 use std::process::Command;
@@ -58,11 +53,12 @@ const CASES: [Case; 4] = [
     },
 ];
 
-fn main() -> Result<(), Box<dyn Error>> {
-    if let Some(name) = env::args_os().nth(1) {
-        let case = CASES.iter().find(|case| name == case.name);
-        return measure(case.ok_or("usage: overload")?);
-    }
+pub fn measure_named(name: &str) -> Result<(), Box<dyn Error>> {
+    let case = CASES.iter().find(|case| name == case.name);
+    measure(case.ok_or("usage: overload [budget | groups]")?)
+}
+
+pub fn compare() -> Result<(), Box<dyn Error>> {
     println!(
         "Capacity {CAPACITY}/s ({THREADS} threads, {SERVICE_TIME:?} a request). \
          Offered {ARRIVAL_RATE}/s for {SECONDS} s. Clients wait {PATIENCE:?}.\n"
