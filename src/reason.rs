@@ -38,7 +38,10 @@ impl fmt::Display for RejectReason {
         f.write_str(match self {
             Self::Full => "the pool is full",
             Self::ShutDown => "the pool is shut down",
-            Self::WouldDeadlock => "waiting for room would deadlock: every worker waits for it",
+            Self::WouldDeadlock => {
+                "the task would deadlock: room can come only after its caller returns, or the \
+                 caller's stack is too full to run it"
+            }
             Self::NoThread => "the pool could not start a thread",
             Self::Forked => {
                 "the pool's threads did not survive a fork; build a new pool in the child"

@@ -36,7 +36,7 @@ pub struct Stats {
     pub queued: usize,
     /// Permits given out and not yet used. Each takes up room as a task does.
     pub permits: usize,
-    /// Callers and due timers that wait for room.
+    /// Callers, spawned tasks and due timers that wait for room.
     pub waiting: usize,
     /// Timers that are not yet due.
     pub scheduled: usize,
@@ -58,7 +58,8 @@ pub struct Stats {
     pub dropped_by: DroppedBy,
     /// Threads that the system or the thread factory refused.
     pub failed_starts: u64,
-    /// Tasks that were interrupted at their [longest run](crate::TaskBuilder::max_run_time).
+    /// Tasks that were interrupted at their [`timeout`](crate::TaskBuilder::timeout) or
+    /// [`max_run_time`](crate::TaskBuilder::max_run_time).
     pub timed_out: u64,
     /// Runs of repeating tasks that panicked, timed out or expired. Each also counts under its cause.
     pub failed_runs: u64,
@@ -95,7 +96,7 @@ pub struct RejectedBy {
     pub full: u64,
     /// The pool was shut down.
     pub shut_down: u64,
-    /// Every worker would have been waiting for room.
+    /// The wait for room could never have ended, or the caller's stack was nearly used up.
     pub would_deadlock: u64,
     /// A thread was needed, and could not be started.
     pub no_thread: u64,

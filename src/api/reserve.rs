@@ -62,8 +62,8 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// If the pool is shut down or can get no thread, or if the caller is a worker whose wait could
-    /// never end.
+    /// If the pool is shut down, forked or can get no thread, or if the caller is one of its tasks and
+    /// the wait could never end.
     ///
     /// # Cancel safety
     ///
@@ -87,7 +87,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// If the pool is full or shut down, or can get no thread.
+    /// If the pool is full, shut down or forked, or can get no thread.
     ///
     /// ```
     /// use corepool::{Queue, RejectReason, ThreadPool};
@@ -105,7 +105,8 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As [`reserve`](Self::reserve).
+    /// If the pool is shut down, forked or can get no thread, or if the caller is one of its tasks and
+    /// the wait could never end.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::single().queue(corepool::Queue::Bounded(1)).build()?;
@@ -122,7 +123,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As [`reserve`](Self::reserve), and [`Full`](RejectReason::Full) when the time is up.
+    /// [`Full`](RejectReason::Full) when the time is up, and those of [`reserve`](Self::reserve).
     ///
     /// ```
     /// use corepool::{Queue, RejectReason, ThreadPool};

@@ -73,7 +73,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As [`Executor::execute`](crate::Executor::execute).
+    /// If the pool refuses the task, or the thread that keeps the time cannot start. The error holds
+    /// the closure.
     ///
     /// ```
     /// use std::time::Duration;

@@ -43,7 +43,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As `invoke_all`.
+    /// If the pool refuses a task, or the calling task is interrupted.
     ///
     /// ```
     /// use std::time::Duration;
@@ -98,7 +98,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As `invoke_any`, and when the time is up.
+    /// If no task succeeds in time, the pool refuses one, or the calling task is interrupted.
     ///
     /// ```
     /// use corepool::{BatchError, ThreadPool};

@@ -38,7 +38,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As [`schedule`](Self::schedule).
+    /// After a shutdown, or if the thread that keeps the time cannot start.
     ///
     /// ```
     /// use std::time::{Duration, Instant};
@@ -69,7 +69,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As [`schedule`](Self::schedule).
+    /// After a shutdown, or if the thread that keeps the time cannot start.
     ///
     /// ```
     /// use corepool::{Repeat, ThreadPool};
@@ -108,7 +108,7 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// As [`schedule`](Self::schedule).
+    /// After a shutdown, or if the thread that keeps the time cannot start.
     ///
     /// ```
     /// use std::ops::ControlFlow::{Break, Continue};

@@ -34,10 +34,11 @@ pub enum TaskError {
     Stopped,
     /// It ran longer than it may or past its time budget, and was interrupted. Its effects may still happen.
     TimedOut,
-    /// One of the pool's own tasks waited for it, and that wait could never end.
+    /// One of the pool's own tasks waited for it, and that wait could never end, or no stack had room
+    /// to run it.
     ///
-    /// If it waits for its key or its group, it still runs in its turn. If no stack had room to run
-    /// it, it is cancelled, so that an endless recursion ends.
+    /// If it waits for its key or its group, it still runs in its turn. If it lacked a stack, it is
+    /// cancelled, so that an endless recursion ends.
     WouldDeadlock,
     /// The pool refused a task that already had its handle, as one of
     /// [`spawn`](crate::Executor::spawn) has.
@@ -55,7 +56,9 @@ impl fmt::Display for TaskError {
             Self::Expired => "the task waited past its deadline, and never started",
             Self::Stopped => "the pool stopped before the task started",
             Self::TimedOut => "the task ran longer than it may, and was interrupted",
-            Self::WouldDeadlock => "waiting for the task would deadlock",
+            Self::WouldDeadlock => {
+                "waiting for the task would deadlock, or no stack has room to run it"
+            }
         })
     }
 }
