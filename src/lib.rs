@@ -14,26 +14,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A task goes to a new core thread, else to the queue, else to a new thread up to max. If there is
-//! none of those, the [`Policy`] decides. Every task is returned in an error, or run once, or
-//! dropped with its handle settled and the drop counted.
+//! Here a task goes to a new core thread, else to the queue, else to a new thread up to max. If
+//! there is none of those, the [`Policy`] decides. Every task is returned in an error, or run once,
+//! or dropped with its handle settled and the drop counted.
 //!
 //! | To | Use |
 //! |---|---|
 //! | build a pool | [`ThreadPool::builder`], [`Settings`] |
 //! | submit | [`Executor::execute`], [`Executor::submit`], [`Executor::task`] |
-//! | call it from async code | [`Executor::spawn`], [`Executor::run`] |
+//! | call it from async code | [`Executor::try_run`], [`Executor::run`], [`Executor::spawn`] |
 //! | get results as they come | [`TaskHandle::on_complete`], [`Executor::stream`] |
 //! | wait for room | [`Executor::reserve`], [`Permit`] |
 //! | run many tasks | [`Executor::map`], [`Executor::invoke_all`], [`TaskSet`] |
 //! | borrow from the stack | [`Executor::scope`] |
 //! | run later, or repeatedly | [`Executor::schedule`], [`Executor::schedule_repeating`] |
 //! | keep tasks in order, or share a pool fairly | [`TaskBuilder::key`], [`TaskBuilder::group`] |
-//! | limit a task's time | [`TaskBuilder::max_queue_wait`], [`TaskBuilder::max_run_time`] |
+//! | give a group its own share or rate | [`Executor::set_group`], [`GroupLimits`] |
+//! | limit a task's time | [`TaskBuilder::timeout`], [`time_left`] |
+//! | try again after a failure | [`TaskBuilder::submit_retrying`] |
 //! | keep a connection for each worker | [`WorkerLocal`] |
-//! | end a task early | [`TaskHandle::cancel`], [`is_interrupted`], [`on_interrupt`] |
+//! | end a task early | [`TaskHandle::cancel`], [`Executor::cancel_group`], [`is_interrupted`], [`on_interrupt`] |
 //! | see and change a pool | [`Executor::stats`], [`ThreadPool::reconfigure`] |
-//! | end it | drop it, or [`ThreadPool::shutdown_gracefully`] |
+//! | end it | [`ThreadPool::drain`], [`ThreadPool::drain_blocking`], or drop it |
 //!
 //! Cloning a [`ThreadPool`] gives an [`Executor`], which can submit but does not own the pool. The
 //! [`manual`] has a page on each subject.
@@ -52,7 +54,6 @@
 //! | `tower` | `Executor::service`: a `Service` whose readiness is room in the pool |
 //! | `stream` | A [`TaskStream`] is a `Stream`, and `TaskSet::into_stream` gives one |
 //! | `tokio` | `Builder::tokio`: a tokio runtime's context on the workers |
-//! | `inspect` | A local socket, through which the `corepool` command sees and changes a live pool |
 
 #![warn(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]

@@ -1,56 +1,52 @@
-//! The manual. Its pages are in the repository's `docs` folder, where the links between them work.
+//! The manual. Its pages are the files of the repository's `docs` folder.
 //!
 //! This module exists only in the documentation.
+//!
+//! # In the repository
+//!
+//! These are not part of the package. A checkout of the repository has them.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `examples/` | Whole programs, such as `postgres-service`, `redis-consumer` and `sqlite-service` |
+//! | `alerts/rules.yml` | Alerts for Prometheus |
+//! | `tests/` | The tests, with the scenarios that were recorded on the JDK |
+//! | `bench/` | The benchmark |
 
-// The pages' code is compiled and run as doctests.
+/// A page's links name files, which the rustdoc does not have. The first definition of a link holds,
+/// so those of `links.md` replace the page's own. An image becomes an empty one, which shows its
+/// text. Doctests do without these definitions, to keep their line numbers.
+macro_rules! page {
+    ($name:ident, $file:literal) => {
+        #[cfg_attr(not(doctest), doc = include_str!("manual/links.md"))]
+        #[doc = include_str!(concat!("../docs/", $file))]
+        pub mod $name {}
+    };
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 mod readme {}
 
-#[doc = include_str!("../docs/from-java.md")]
-pub mod from_java {}
+page!(tasks, "tasks.md");
+page!(from_java, "from-java.md");
+page!(from_tokio, "from-tokio.md");
+page!(guarantees, "guarantees.md");
+page!(overload, "overload.md");
+page!(life_cycle, "life-cycle.md");
+page!(keys_and_groups, "keys-and-groups.md");
+page!(batches, "batches.md");
+page!(scheduling, "scheduling.md");
+page!(testing, "testing.md");
+page!(sizing, "sizing.md");
+page!(command, "command.md");
+page!(performance, "performance.md");
+page!(architecture, "architecture.md");
 
-#[doc = include_str!("../docs/from-tokio.md")]
-pub mod from_tokio {}
-
-#[doc = include_str!("../docs/guarantees.md")]
-pub mod guarantees {}
-
-#[doc = include_str!("../docs/overload.md")]
-pub mod overload {}
-
-#[doc = include_str!("../docs/life-cycle.md")]
-pub mod life_cycle {}
-
-#[doc = include_str!("../docs/keys-and-groups.md")]
-pub mod keys_and_groups {}
-
-#[doc = include_str!("../docs/batches.md")]
-pub mod batches {}
-
-#[doc = include_str!("../docs/scheduling.md")]
-pub mod scheduling {}
-
-#[cfg(feature = "serde")]
-#[doc = include_str!("../docs/settings.md")]
-pub mod settings {}
-
-#[cfg(all(feature = "metrics", feature = "tower"))]
-#[doc = include_str!("../docs/monitoring.md")]
-pub mod monitoring {}
-
-#[cfg(feature = "inspect")]
-#[doc = include_str!("../docs/inspecting.md")]
-pub mod inspecting {}
-
-#[doc = include_str!("../docs/sizing.md")]
-pub mod sizing {}
-
-#[doc = include_str!("../docs/command.md")]
-pub mod command {}
-
-#[doc = include_str!("../docs/performance.md")]
-pub mod performance {}
-
-#[doc = include_str!("../docs/architecture.md")]
-pub mod architecture {}
+// The code of these pages needs features.
+#[cfg(any(not(doctest), feature = "serde"))]
+page!(settings, "settings.md");
+#[cfg(any(not(doctest), all(feature = "metrics", feature = "tower")))]
+page!(monitoring, "monitoring.md");
+#[cfg(any(not(doctest), feature = "inspect"))]
+page!(inspecting, "inspecting.md");

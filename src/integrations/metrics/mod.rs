@@ -31,6 +31,13 @@ impl Builder {
     /// ends with the pool, which publishes its last values as it terminates. Live pools of one
     /// name are added up.
     ///
+    /// - If the system refuses that thread, it counts as a failed start, and only
+    ///   [`refresh_metrics`](Executor::refresh_metrics) and termination publish.
+    /// - A recorder may call into the pool, or drop it. No thread waits for another's call of the
+    ///   recorder for more than a quarter of a second.
+    /// - A pool that was built before a fork publishes in the child from its first task there. A fork
+    ///   waits up to a second for a refresh to end, so that the child inherits none of its locks.
+    ///
     /// ```
     /// use corepool::{Sampling, ThreadPool};
     ///
