@@ -1,7 +1,10 @@
 //! The workloads that the last release cannot run.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
 use anyhow::{Result, bail};
-use corepool::{Builder, ThreadPool};
+use corepool::{Builder, GroupLimits, ThreadPool};
 use harness::pools::{AsyncPool, Pool, Shape, StreamPool, Task, with_reply};
 use harness::workload::{Extra, Work, Workload};
 use harness::{Sample, measure};
@@ -16,6 +19,12 @@ pub fn sample(builder: Builder, workload: &Workload) -> Result<Sample> {
         }
         (Work::Awaited(awaited), Some(Extra::Spawn)) => {
             measure::awaited(Spawning(build()?), awaited, None, workload)
+        }
+        (Work::Awaited(awaited), Some(Extra::Timeout)) => {
+            measure::awaited(WithTimeout(build()?), awaited, None, workload)
+        }
+        (Work::Awaited(awaited), Some(Extra::Limits)) => {
+            measure::awaited(WithLimits::new(build()?), awaited, None, workload)
         }
         (Work::Calls(calls), Some(Extra::Callback)) => {
             measure::calls(CallingBack(build()?), calls, workload)
@@ -61,6 +70,42 @@ impl StreamPool for Spawning {
         while let Some(item) = stream.next_async().await {
             read(item.expect("the stream failed"));
         }
+    }
+}
+
+struct WithTimeout(ThreadPool);
+
+impl AsyncPool for WithTimeout {
+    async fn call(&self, task: impl Task<u64>) -> u64 {
+        let options = self.0.task().timeout(Duration::from_secs(30));
+        options.run(task).await.expect("the call failed")
+    }
+}
+
+/// The groups take the calls in turn. Their rates are counted, and never reached.
+struct WithLimits {
+    pool: ThreadPool,
+    calls: AtomicU32,
+}
+
+impl WithLimits {
+    const GROUPS: u32 = 8;
+
+    fn new(pool: ThreadPool) -> Self {
+        for group in 0..Self::GROUPS {
+            let limits = GroupLimits::new().weight(group + 1);
+            pool.set_group(group, limits.rate(100_000, Duration::from_millis(10)));
+        }
+        let calls = AtomicU32::new(0);
+        Self { pool, calls }
+    }
+}
+
+impl AsyncPool for WithLimits {
+    async fn call(&self, task: impl Task<u64>) -> u64 {
+        let group = self.calls.fetch_add(1, Relaxed) % Self::GROUPS;
+        let options = self.pool.task().group(group);
+        options.run(task).await.expect("the call failed")
     }
 }
 

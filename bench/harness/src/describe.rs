@@ -107,6 +107,10 @@ impl Workload {
                 )
             }
             Some(Extra::Spawn) => " corepool is called through `spawn`.".to_owned(),
+            Some(Extra::Timeout) => " corepool alone gives each call a time budget.".to_owned(),
+            Some(Extra::Limits) => {
+                " corepool alone puts the calls in groups, which have weights and rates.".to_owned()
+            }
             Some(Extra::Callback) => " Each is the callback of an empty task: through \
                 `on_complete`, or a tokio task that awaits spawn_blocking."
                 .to_owned(),

@@ -180,6 +180,10 @@ pub enum Extra {
     Spawn,
     /// The work is done in a callback, when an empty task has completed.
     Callback,
+    /// Each call has a time budget.
+    Timeout,
+    /// The calls are of several groups, each with a weight and a rate.
+    Limits,
 }
 
 /// How many bytes each task's closure holds.
@@ -275,14 +279,15 @@ fn awaited_workloads() -> Vec<Workload> {
 
     let plain = [Empty, Pread, Stat, Sqlite, Sleep];
     let mut all = awaited("await", &plain, &[1, 8, 64, 512], Callers::OwnTasks, None);
-    let spawned = awaited(
-        "spawn",
-        &[Empty, Pread],
-        &[1, 8, 512],
-        Callers::OwnTasks,
-        None,
-    );
-    all.extend(spawned.into_iter().map(|row| row.with(Extra::Spawn)));
+    let extras = [
+        ("spawn", Extra::Spawn),
+        ("timeout", Extra::Timeout),
+        ("limits", Extra::Limits),
+    ];
+    for (kind, extra) in extras {
+        let rows = awaited(kind, &[Empty, Pread], &[1, 8, 512], Callers::OwnTasks, None);
+        all.extend(rows.into_iter().map(|row| row.with(extra)));
+    }
     all.extend(awaited(
         "join",
         &[Pread],
@@ -406,7 +411,10 @@ impl Workload {
     /// Whether the last release lacks its calls, or would take minutes for it.
     pub fn is_unreleased(&self) -> bool {
         matches!(self.work, Work::Streams { .. } | Work::Crowd(_))
-            || matches!(self.extra, Some(Extra::Spawn | Extra::Callback))
+            || matches!(
+                self.extra,
+                Some(Extra::Spawn | Extra::Callback | Extra::Timeout | Extra::Limits)
+            )
     }
 
     /// Whether its figures barely vary between runs, so that one sample is enough by default.
