@@ -638,3 +638,35 @@ fn a_million_rows_reach_a_slow_reader_in_constant_memory() {
     });
     assert!(growth < SPARE, "{growth} bytes");
 }
+
+/// A task that stays behind must not keep the buffers of a burst that has left.
+#[test]
+fn a_priority_queues_memory_follows_the_tasks_held() {
+    const ROUNDS: i32 = 20;
+    const BURST: usize = 500;
+    bounded(|| {
+        for is_cancelled in [false, true] {
+            let (pool, meter, mut gate) = blocked(Queue::Priority(usize::MAX));
+            let mut burst_then_straggler = |round: i32| {
+                let urgent = || pool.task().priority(1);
+                let burst: Vec<_> = (0..BURST)
+                    .map(|_| urgent().submit(|| ()).unwrap())
+                    .collect();
+                if is_cancelled {
+                    assert!(burst.iter().all(|task| task.cancel()));
+                } else {
+                    let next = Gate::new();
+                    urgent().execute(next.task()).unwrap();
+                    gate = next;
+                    gate.await_arrivals(1);
+                }
+                pool.task().priority(-round).execute(|| ()).unwrap();
+            };
+            (0..ROUNDS).for_each(&mut burst_then_straggler);
+            let before = meter.live();
+            (ROUNDS..ROUNDS * 2).for_each(&mut burst_then_straggler);
+            let each = (meter.live() - before) / ROUNDS as isize;
+            assert!((1..2000).contains(&each), "{each} bytes for each task");
+        }
+    });
+}

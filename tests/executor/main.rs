@@ -6,31 +6,39 @@
 
 #![cfg(not(corepool_loom))]
 
+#[path = "../support/fixtures.rs"]
+mod fixtures;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod admission;
+mod blocking;
 mod building;
+mod cancellers;
 mod cancelling;
+mod chains;
 mod closures;
+mod completion;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod coroutines;
-mod deadlines;
 mod errors;
-mod fixtures;
 mod handles;
 mod hooks;
+mod idling;
 mod interrupts;
-mod keep_alive;
-#[cfg(target_os = "linux")]
-mod linux;
-mod nesting;
+mod large_closures;
+#[cfg(feature = "tracing")]
+mod late_subscriber;
+mod options;
 mod panics;
+mod pausing;
 mod permits;
+mod polling;
+mod question_mark;
 mod reconfiguring;
 mod reentry;
-mod refused_threads;
 mod rejection;
 mod run;
-mod shutdown;
+mod spawning;
 mod stats;
+mod waits;

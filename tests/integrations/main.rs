@@ -2,6 +2,8 @@
 
 #![cfg(not(corepool_loom))]
 
+#[path = "../support/fixtures.rs"]
+mod fixtures;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -11,6 +13,8 @@ mod metrics;
 mod recorders;
 #[cfg(feature = "timing")]
 mod timing;
+#[cfg(feature = "tokio")]
+mod tokio;
 #[cfg(feature = "tower")]
 mod tower;
 #[cfg(feature = "tracing")]

@@ -7,6 +7,7 @@ use tower::load_shed::error::Overloaded;
 use tower::timeout::error::Elapsed;
 use tower::{Service, ServiceBuilder, ServiceExt};
 
+use crate::fixtures::{Poll, Waker, assert_is, sized};
 use crate::support::{Gate, Tally, bounded, eventually, quiet_panic};
 
 /// Time stands still, but for when the runtime has nothing else to do.
@@ -243,5 +244,41 @@ fn a_caller_that_has_spent_tokios_budget_is_not_shed() {
             }
         });
         client.await.unwrap();
+    });
+}
+
+#[test]
+fn a_service_that_was_ready_stays_ready_until_it_is_called() {
+    let changes: [fn(&ThreadPool) -> Gate; 3] = [
+        |pool| {
+            // Takes the only worker, unless the service has.
+            let gate = Gate::new();
+            _ = pool.execute(gate.task());
+            gate
+        },
+        |pool| {
+            pool.pause();
+            Gate::new()
+        },
+        |pool| {
+            pool.shutdown();
+            Gate::new()
+        },
+    ];
+    bounded(move || {
+        let context = &mut std::task::Context::from_waker(Waker::noop());
+        for change in changes {
+            for is_refused in [false, true] {
+                let pool = sized(1, 1, Queue::Handoff).build().unwrap();
+                if is_refused {
+                    pool.set_thread_factory(|_, _| Err(std::io::Error::other("refused")));
+                }
+                let mut service = pool.service(|n: u32| n);
+                assert_is!(service.poll_ready(context), Poll::Ready(Ok(())));
+                pool.set_thread_factory(|thread, body| thread.spawn(body));
+                let _gate = change(&pool);
+                assert_is!(service.poll_ready(context), Poll::Ready(Ok(())));
+            }
+        }
     });
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 /// A task of the key `k`, with a group and without, since they wait in different places.
 const OPTIONS: [fn(&Executor) -> TaskBuilder<'_>; 2] = [

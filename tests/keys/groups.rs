@@ -1,6 +1,6 @@
 //! Groups share the workers and the queue.
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 #[test]
 fn a_flood_gets_half_the_queue_and_a_quiet_group_finds_room() {

@@ -1,6 +1,6 @@
 //! A worker that waits for a task which its key or its group holds back.
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 #[test]
 fn a_join_of_a_later_task_of_ones_own_key_would_deadlock_and_leaves_it_to_run() {

@@ -2,12 +2,7 @@
 
 #![cfg(not(corepool_loom))]
 
-#[allow(
-    dead_code,
-    unused_imports,
-    reason = "the executor's tests use the rest"
-)]
-#[path = "../executor/fixtures.rs"]
+#[path = "../support/fixtures.rs"]
 mod fixtures;
 #[path = "../support/mod.rs"]
 mod support;
@@ -18,6 +13,5 @@ mod joins;
 mod names;
 mod order;
 mod retries;
-mod rig;
 mod room;
 mod stress;

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use corepool::Key;
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 /// Each row is one key, given in several ways. The rows are in ascending order.
 fn rows() -> Vec<Vec<Key>> {

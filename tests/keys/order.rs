@@ -2,7 +2,7 @@
 
 use corepool::Key;
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 #[test]
 fn every_way_of_submitting_keeps_the_order() {

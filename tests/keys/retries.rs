@@ -4,7 +4,7 @@ use std::iter;
 
 use corepool::OnDrop;
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 type Retrying = TaskHandle<Result<usize, usize>>;
 

@@ -1,6 +1,6 @@
 //! Tasks that cannot start share the pool's one capacity.
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 #[test]
 fn a_task_that_waits_for_its_key_takes_a_place_and_no_worker() {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use fastrand::Rng;
 
-use crate::rig::*;
+use crate::fixtures::*;
 
 const SUBMITTERS: usize = 3;
 const KEYS_EACH: usize = 3;

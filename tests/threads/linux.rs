@@ -210,3 +210,22 @@ fn a_worker_held_by_a_permit_uses_no_cpu() {
         await_silence(&threads);
     });
 }
+
+#[test]
+fn the_name_that_linux_shows_keeps_the_threads_number() {
+    let cases = [
+        ("db", "db-12"),
+        ("exactly-fits", "exactly-fits-12"),
+        ("billing-reports", "billing-repo-12"),
+        ("x数据库连接池", "x数据库-12"),
+    ];
+    bounded(move || {
+        for (name, shown) in cases {
+            let pool = ThreadPool::fixed(12).name(name).build().unwrap();
+            let _gate = occupy(&pool, 11);
+            let names = call(&pool, || (thread_name(), rustix::thread::name().unwrap()));
+            assert_eq!(names.0, format!("{name}-12"));
+            assert_eq!(names.1.to_str(), Ok(shown));
+        }
+    });
+}

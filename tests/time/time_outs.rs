@@ -1,7 +1,6 @@
 //! `max_run_time`, for a task and as a setting.
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn it_fires_on_a_full_pool_and_settles_the_handle_before_the_task_returns() {

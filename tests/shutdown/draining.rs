@@ -5,7 +5,6 @@ use std::ops::ControlFlow::Continue;
 use corepool::{KeepTimers, ShutdownReport};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[track_caller]
 fn assert_clean(report: ShutdownReport) {

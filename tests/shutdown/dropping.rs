@@ -3,7 +3,6 @@
 use corepool::OnDrop;
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn wait_runs_the_backlog_before_it_returns() {

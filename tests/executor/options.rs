@@ -6,7 +6,6 @@ use std::ops::ControlFlow::Break;
 use corepool::{Repeat, TaskBuilder};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 type Way = fn(TaskBuilder<'_>, fn()) -> Result<(), RunError>;
 

@@ -3,7 +3,6 @@
 use std::io::{self, ErrorKind};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn it_runs_with_no_poll_and_no_handle() {

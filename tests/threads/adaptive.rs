@@ -1,16 +1,8 @@
 //! An adaptive pool on real threads. Its controller has its own tests, in simulated time.
 
-#![cfg(not(corepool_loom))]
-
-mod support;
-
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread;
-use std::time::Duration;
 
-use corepool::{Builder, Executor, Growth, Policy, Queue, ThreadPool};
-use support::{Gate, Tally, bounded, eventually};
+use crate::fixtures::*;
 
 fn adaptive(core: usize, max: usize) -> Builder {
     let sizes = ThreadPool::builder().core_threads(core).max_threads(max);

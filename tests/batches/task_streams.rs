@@ -3,7 +3,6 @@
 use corepool::{BatchError, Interrupted, StreamSender, TaskStream};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 type Numbers = TaskStream<usize, Interrupted>;
 

@@ -1,7 +1,6 @@
 //! `chunk_size`, and a map's `size_hint`.
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn a_task_takes_a_chunk_and_each_item_gets_its_result_in_order() {

@@ -1,17 +1,27 @@
 //! Pools in a known state, and the names that every topic uses.
 
+#![allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "each test program uses its own part"
+)]
+
+mod shapes;
+
 pub use std::sync::{Arc, Barrier, Mutex, mpsc};
 pub use std::task::{Poll, Waker};
 pub use std::thread;
 pub use std::time::{Duration, Instant};
 
 pub use corepool::{
-    Builder, Executor, Growth, Policy, Queue, RejectReason, RunError, State, Stats, TaskError,
-    TaskHandle, TaskRun, ThreadPool, is_interrupted, on_interrupt,
+    Builder, Executor, Growth, Policy, Queue, RejectReason, RunError, State, Stats, TaskBuilder,
+    TaskError, TaskHandle, TaskRun, ThreadPool, is_interrupted, on_interrupt,
 };
 pub use futures::executor::block_on;
 
 pub use crate::support::*;
+pub use shapes::*;
 
 use std::pin::Pin;
 use std::sync::{OnceLock, Weak};

@@ -6,7 +6,6 @@ use corepool::{WorkerLocal, on_interrupt_blocking};
 use tokio::runtime::{self, Handle};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 /// Several times tokio's budget.
 const ROUNDS: usize = 1000;

@@ -3,7 +3,6 @@
 use corepool::on_interrupt_blocking;
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn a_canceller_interrupts_a_task_whose_handle_is_being_joined() {

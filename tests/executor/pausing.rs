@@ -1,7 +1,6 @@
 //! `pause` and `resume`.
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn running_tasks_go_on_and_the_others_wait_in_order() {

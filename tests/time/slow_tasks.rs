@@ -3,7 +3,6 @@
 use corepool::{Key, RunningTask};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 fn watched(builder: Builder, limit: Duration) -> (ThreadPool, Log<RunningTask>) {
     let reports = Log::new();

@@ -6,7 +6,6 @@ use std::io::{self, ErrorKind};
 use corepool::BatchError;
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 fn failure<T>(body: impl FnOnce() -> io::Result<T>) -> io::Error {
     body().err().expect("it fails")

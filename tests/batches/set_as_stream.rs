@@ -4,7 +4,6 @@ use futures::stream::FusedStream;
 use futures::{Stream, StreamExt};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn results_come_as_they_finish_and_then_it_ends() {

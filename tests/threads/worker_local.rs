@@ -8,7 +8,6 @@ use std::thread::ThreadId;
 use corepool::WorkerLocal;
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 /// It is not `Send`.
 struct Connection {

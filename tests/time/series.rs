@@ -3,7 +3,6 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn each_run_says_how_long_after_its_end_the_next_is_due() {

@@ -1,7 +1,6 @@
 //! `wait_idle` and `idle`.
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 #[test]
 fn a_pool_with_no_work_is_idle_whatever_its_permits_and_timers() {

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 
 use crate::fixtures::*;
-use crate::shapes::*;
 
 /// Waits for the callback, and checks that it is then gone.
 fn told<T: Send + 'static>(handle: TaskHandle<T>) -> impl FnOnce() -> Result<T, TaskError> {

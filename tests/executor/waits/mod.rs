@@ -1,0 +1,5 @@
+//! Tasks that wait for their own pool.
+
+mod helping;
+mod nesting;
+mod recursion;

@@ -1,0 +1,14 @@
+//! Limits on time, timers and series, through the public API.
+
+#![cfg(not(corepool_loom))]
+
+#[path = "../support/fixtures.rs"]
+mod fixtures;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod deadlines;
+mod expiry;
+mod series;
+mod slow_tasks;
+mod time_outs;
