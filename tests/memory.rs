@@ -621,6 +621,24 @@ fn cancelled_timers_give_their_memory_back() {
 }
 
 #[test]
+fn cancelled_series_give_their_memory_back() {
+    bounded(|| {
+        let (pool, meter) = metered(ThreadPool::single());
+        let (before, hour) = (meter.live(), Duration::from_secs(3600));
+        let hourly = || {
+            corepool::Repeat::fixed_rate(hour)
+                .unwrap()
+                .initial_delay(hour)
+        };
+        let start = |_| pool.schedule_repeating(hourly(), || ControlFlow::<()>::Continue(()));
+        let series = Vec::from_iter((0..50_000).map(start));
+        assert!(meter.live() - before > 10 * SPARE);
+        assert!(series.into_iter().all(|series| series.unwrap().cancel()));
+        eventually("the memory is back", || meter.live() - before < SPARE);
+    });
+}
+
+#[test]
 fn a_million_rows_reach_a_slow_reader_in_constant_memory() {
     const ROWS: usize = 1_000_000;
     let (pool, meter) = metered(ThreadPool::single());

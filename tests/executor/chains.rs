@@ -168,3 +168,48 @@ fn a_chain_of_interrupts_reaches_its_end() {
         assert_eq!(interrupted.get(), TASKS);
     });
 }
+
+/// A task whose destructor calls `undo` if it never ran, as one that sends a "nack" does.
+fn unless_run(undo: impl Fn() + Send + 'static) -> impl FnOnce() + Send {
+    let ran = Tally::new();
+    let run = ran.task();
+    let guard = OnDrop(move || {
+        if ran.get() == 0 {
+            undo();
+        }
+    });
+    move || (run(), drop(guard)).1
+}
+
+#[test]
+fn a_chain_of_evictions_reaches_its_end() {
+    const LENGTH: usize = 5000;
+    across(1, queues_of(LENGTH), |builder| {
+        let (pool, _gate) = busy(builder.when_full(Policy::DiscardOldest));
+        for _ in 0..=LENGTH {
+            let same = pool.executor();
+            let nack = move || same.task().priority(1).execute(|| ()).unwrap();
+            pool.execute(unless_run(nack)).unwrap();
+        }
+        assert!(pool.stats().dropped > LENGTH as u64);
+    });
+}
+
+#[test]
+fn a_shutdown_refuses_a_long_line_whose_destructors_call_the_pool_on_a_small_stack() {
+    const LENGTH: usize = 50_000;
+    bounded(|| {
+        let ((pool, _gate), undone) = (busy(sized(1, 1, Queue::Handoff)), Tally::new());
+        let mut set = pool.task_set();
+        for _ in 0..LENGTH {
+            let (same, count) = (pool.executor(), undone.task());
+            set.spawn(unless_run(move || (same.stats(), count()).1));
+        }
+        thread::scope(|scope| {
+            let small = thread::Builder::new().stack_size(128 << 10);
+            small.spawn_scoped(scope, || pool.shutdown()).unwrap();
+        });
+        assert_eq!(set.filter(Result::is_err).count(), LENGTH);
+        assert_eq!(undone.get(), LENGTH);
+    });
+}

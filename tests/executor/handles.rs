@@ -89,7 +89,8 @@ fn trap_01_every_way_to_drop_a_task_wakes_who_awaits_it() {
         });
         pool.reconfigure(|s| s.max_queue_wait = Some(Duration::from_nanos(1)))
             .unwrap();
-        thread::sleep(MOMENT);
+        eventually("it expires", || woken.get() == 3);
+        pool.reconfigure(|s| s.max_queue_wait = None).unwrap();
         let stopped = awaited();
         drop(pool.shutdown_now());
         assert_eq!(woken.get(), 4);

@@ -157,54 +157,56 @@ fn priority_orders_a_groups_own_tasks() {
     });
 }
 
-/// Long beside an empty task. The tests that use it hold however slow the machine is.
-const LONG: Duration = Duration::from_millis(40);
+/// Long beside an empty task.
+const LONG: Duration = Duration::from_millis(20);
 
 #[test]
 fn groups_get_equal_time_and_not_equal_turns() {
     across(1, [Queue::Unbounded], |builder| {
-        let (pool, quick) = (builder.build().unwrap(), Tally::new());
-        let (_, gate) = hold(pool.task().group("slow"));
-        let seen = quick.clone();
-        let look = move || (seen.get(), Instant::now());
-        let second = pool.task().group("slow").submit(look).unwrap();
-        (0..20).for_each(|_| pool.task().group("quick").execute(quick.task()).unwrap());
-        thread::sleep(LONG);
-        let opened = Instant::now();
-        gate.open();
-        let (quick_turns, started) = second.join().unwrap();
-        assert!(
-            quick_turns == 20 || started - opened >= LONG,
-            "{quick_turns}"
-        );
+        let quick_turns = with_enough_time(LONG, |long| {
+            let (pool, quick) = (builder.clone().build().unwrap(), Tally::new());
+            let (_, gate) = hold(pool.task().group("slow"));
+            let seen = quick.clone();
+            let look = move || (seen.get(), Instant::now());
+            let second = pool.task().group("slow").submit(look).unwrap();
+            (0..20).for_each(|_| pool.task().group("quick").execute(quick.task()).unwrap());
+            thread::sleep(long);
+            let opened = Instant::now();
+            gate.open();
+            let (quick_turns, started) = second.join().unwrap();
+            (started - opened < long).then_some(quick_turns)
+        });
+        assert_eq!(quick_turns, 20);
     });
 }
 
 #[test]
 fn an_idle_group_saves_no_credit() {
     across(1, [Queue::Unbounded], |builder| {
-        let (pool, log) = (builder.build().unwrap(), Log::new());
-        let old = || pool.task().group("old");
-        let (_, first) = hold(old());
-        let second = Gate::new();
-        old().execute(second.task()).unwrap();
-        old().execute(log.task("old")).unwrap();
-        thread::sleep(LONG * 3);
-        let opened = Instant::now();
-        first.open();
-        second.await_arrivals(1);
-        for _ in 0..3 {
-            let note = log.task("new");
-            let task = move || (thread::sleep(LONG), note()).1;
-            pool.task().group("new").execute(task).unwrap();
-        }
-        second.open();
-        eventually("the second task has ended", || pool.stats().completed >= 2);
-        // The newcomer is owed the time of that task alone.
-        let owed_turns = 1 + opened.elapsed().div_duration_f64(LONG) as usize;
-        finish(&pool);
-        let turns = log.get().iter().take_while(|name| **name == "new").count();
-        assert!(turns <= owed_turns, "{:?}", log.get());
+        let order = with_enough_time(LONG, |long| {
+            let (pool, log) = (builder.clone().build().unwrap(), Log::new());
+            let old = || pool.task().group("old");
+            let (_, first) = hold(old());
+            let second = Gate::new();
+            let short = old().submit(second.task()).unwrap();
+            old().execute(log.task("old")).unwrap();
+            thread::sleep(long * 3);
+            let opened = Instant::now();
+            first.open();
+            second.await_arrivals(1);
+            for _ in 0..3 {
+                let log = log.clone();
+                let task = move || (thread::sleep(long), log.push("new")).1;
+                pool.task().group("new").execute(task).unwrap();
+            }
+            second.open();
+            short.join().unwrap();
+            // The newcomer is owed the time of that task alone, which must be less than one turn.
+            let was_short = opened.elapsed() < long;
+            finish(&pool);
+            was_short.then(|| log.get())
+        });
+        assert!(order[..2].contains(&"old"), "{order:?}");
     });
 }
 

@@ -7,7 +7,9 @@ mod fixtures;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod fairness;
 mod freeing;
+mod group_limits;
 mod groups;
 mod joins;
 mod names;

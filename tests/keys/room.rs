@@ -132,3 +132,78 @@ fn the_bound_holds_when_a_retry_comes_due_while_a_thread_starts() {
         assert!(stats.active + stats.queued <= 2, "{stats:?}");
     });
 }
+
+#[test]
+fn a_key_at_its_max_queued_meets_the_policy_and_holds_up_no_other() {
+    on_all(&STORING_QUEUES, 1, |builder| {
+        let (pool, log) = (builder.max_queued_per_key(2).build().unwrap(), Log::new());
+        let send = |key, n| {
+            pool.task()
+                .key(key)
+                .execute(log.task(n))
+                .map_err(|no| no.reason())
+        };
+        let policy = pool.settings().when_full;
+        thread::scope(|scope| {
+            let (_, _gate) = hold(pool.task().key("k"));
+            for (key, n) in [("other", 10), ("k", 1), ("k", 2)] {
+                send(key, n).unwrap();
+            }
+            match policy {
+                Policy::Abort => assert_eq!(send("k", 3), Err(RejectReason::Full)),
+                Policy::Block | Policy::CallerRuns => {
+                    scope.spawn(|| send("k", 3).unwrap());
+                    await_stats(&pool, |stats| stats.waiting == 1);
+                }
+                _ => send("k", 3).unwrap(),
+            }
+            send("other", 11).unwrap();
+            assert_eq!(pool.stats().queued, 4);
+        });
+        finish(&pool);
+        let (own, other): (Vec<_>, Vec<_>) = log.get().into_iter().partition(|n| *n < 10);
+        let expected: &[i32] = match policy {
+            Policy::Abort | Policy::Discard => &[1, 2],
+            Policy::DiscardOldest => &[2, 3],
+            _ => &[1, 2, 3],
+        };
+        assert_eq!((&own[..], &other[..]), (expected, &[10, 11][..]));
+    });
+}
+
+#[test]
+fn a_permit_passes_a_keys_max_queued_and_a_new_limit_lets_the_line_in() {
+    across(1, STORING_QUEUES, |builder| {
+        let (pool, _gate) = busy(builder.max_queued_per_key(1));
+        assert_eq!(fill(|| pool.task().key("k")), 1);
+        pool.try_reserve()
+            .unwrap()
+            .task()
+            .key("k")
+            .execute(|| ())
+            .unwrap();
+        (0..3).for_each(|_| _ = pool.task().key("k").spawn(|| ()));
+        let counts = || (pool.stats().queued, pool.stats().waiting);
+        assert_eq!(counts(), (2, 3));
+        pool.reconfigure(|now| now.max_queued_per_key = Some(4))
+            .unwrap();
+        assert_eq!(counts(), (4, 1));
+    });
+}
+
+#[test]
+fn a_task_that_waits_for_its_own_keys_max_queued_would_deadlock() {
+    in_every_place(2, queues_of(9), |builder, place| {
+        let pool = builder.max_queued_per_key(1).build().unwrap();
+        let task = |pool: Executor| {
+            [(); 2].map(|()| {
+                pool.task()
+                    .key("k")
+                    .execute(|| ())
+                    .map_err(|no| no.reason())
+            })
+        };
+        let sent = place.run(&pool, |task| task.key("k"), task);
+        assert_is!(sent, Ok([Ok(()), Err(RejectReason::WouldDeadlock)]));
+    });
+}

@@ -80,3 +80,17 @@ fn a_pools_own_task_can_drop_it() {
         });
     }
 }
+
+#[test]
+fn an_accepted_task_can_still_use_the_pool() {
+    on_all(&ALL_QUEUES, 2, |builder| {
+        let pool = builder.build().unwrap();
+        let same = pool.executor();
+        let sum = pool.spawn(move || {
+            eventually("the drop begins", || same.state() != State::Running);
+            same.map(1..=10, |n| n).sum::<Result<u32, _>>()
+        });
+        drop(pool);
+        assert_is!(sum.join(), Ok(Ok(55)));
+    });
+}

@@ -9,5 +9,6 @@ mod support;
 
 mod draining;
 mod dropping;
+mod reports;
 mod states;
 mod stopping;

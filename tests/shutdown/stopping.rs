@@ -154,3 +154,24 @@ fn the_drop_still_waits_after_a_task_has_ended_its_own_pool() {
         }
     });
 }
+
+/// The join races the stop, which is still collecting a long queue.
+#[test]
+fn a_join_during_a_stop_gives_stopped() {
+    for _ in 0..5 {
+        bounded(|| {
+            let (pool, ready) = (single(), Tally::new());
+            let (same, announce) = (pool.executor(), ready.task());
+            let parent = pool.spawn(move || {
+                (0..50_000).for_each(|_| same.execute(|| ()).unwrap());
+                let child = same.submit(|| ()).unwrap();
+                announce();
+                while !is_interrupted() {}
+                child.join()
+            });
+            eventually("the queue is long", || ready.get() == 1);
+            let _jobs = pool.shutdown_now();
+            assert_is!(parent.join(), Ok(Err(TaskError::Stopped)));
+        });
+    }
+}

@@ -239,3 +239,16 @@ pub fn pending<F: Future + Unpin>(mut future: F) -> F {
     assert!(poll_once(&mut future).is_pending());
     future
 }
+
+/// For a test whose set-up must fit in a time. It gives `None` if the machine was too slow for
+/// that, and is then run again with twice the time.
+#[track_caller]
+pub fn with_enough_time<T>(mut time: Duration, mut test: impl FnMut(Duration) -> Option<T>) -> T {
+    loop {
+        if let Some(outcome) = test(time) {
+            return outcome;
+        }
+        time *= 2;
+        assert!(time < PATIENCE, "the set-up never came in time");
+    }
+}

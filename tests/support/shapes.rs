@@ -4,7 +4,12 @@ use corepool::Interrupted;
 
 use crate::fixtures::*;
 
-fn on(queues: &[Queue], policies: &[Policy], threads: usize, test: fn(Builder)) {
+fn on(
+    queues: &[Queue],
+    policies: &[Policy],
+    threads: usize,
+    test: impl Fn(Builder) + Copy + Send + 'static,
+) {
     for &queue in queues {
         for &policy in policies {
             let builder = sized(threads, threads, queue).when_full(policy);
@@ -120,4 +125,71 @@ pub fn groups(pool: &Executor) -> Vec<String> {
     groups
         .map(|group| format!("{} {}+{}", group.name, group.running, group.queued))
         .collect()
+}
+
+/// Each of these queues with every policy and every growth.
+pub fn on_all(queues: &[Queue], threads: usize, test: impl Fn(Builder) + Copy + Send + 'static) {
+    for growth in EVERY_GROWTH {
+        println!("{growth:?}");
+        on(queues, &POLICIES, threads, move |builder| {
+            test(builder.growth(growth))
+        });
+    }
+}
+
+/// Which thread runs a task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Worker,
+    /// The test's own, under `CallerRuns`.
+    Caller,
+    /// A worker, under `CallerRuns` and within another task.
+    WorkerAsCaller,
+}
+
+pub type Options = for<'a> fn(TaskBuilder<'a>) -> TaskBuilder<'a>;
+
+impl Place {
+    /// Runs a task here. No earlier task may be about to end, since that would make room.
+    pub fn run<T: Send + 'static>(
+        self,
+        pool: &Executor,
+        options: Options,
+        task: impl FnOnce(Executor) -> T + Send + 'static,
+    ) -> Result<T, TaskError> {
+        let same = pool.clone();
+        match self {
+            Self::Worker => options(pool.task()).spawn(move || task(same)).join(),
+            Self::WorkerAsCaller => on_worker(pool, move || Self::Caller.run(&same, options, task)),
+            Self::Caller => {
+                let all_the_room = Vec::from_iter(std::iter::from_fn(|| pool.try_reserve().ok()));
+                let caller = thread::current().id();
+                let handle = options(pool.task()).submit(move || {
+                    assert_eq!(thread::current().id(), caller);
+                    drop(all_the_room);
+                    task(same)
+                });
+                handle.unwrap().join()
+            }
+        }
+    }
+}
+
+/// Each of these queues with every growth and every place, under the policies that never refuse.
+pub fn in_every_place<const N: usize>(
+    threads: usize,
+    queues: [Queue; N],
+    test: fn(Builder, Place),
+) {
+    for (policy, place) in [
+        (Policy::Block, Place::Worker),
+        (Policy::CallerRuns, Place::Worker),
+        (Policy::CallerRuns, Place::Caller),
+        (Policy::CallerRuns, Place::WorkerAsCaller),
+    ] {
+        println!("{policy:?}, {place:?}");
+        across(threads, queues, move |builder| {
+            test(builder.when_full(policy), place)
+        });
+    }
 }

@@ -114,3 +114,31 @@ fn a_live_pool_becomes_adaptive_and_its_limit_follows_core_and_max() {
         eventually("it is within the new sizes", || pool.stats().limit <= 3);
     });
 }
+
+/// Keeps the pool refusing these tasks over many of the controller's steps. Gives the highest limit.
+fn highest_limit_under(builder: Builder, options: Options) -> usize {
+    let pool = builder.queue(Queue::Bounded(20)).build().unwrap();
+    let (start, mut highest) = (Instant::now(), 0);
+    while start.elapsed() < Duration::from_secs(3) {
+        while options(pool.task()).execute(nap).is_ok() {}
+        highest = highest.max(pool.stats().limit);
+        nap();
+    }
+    highest
+}
+
+#[test]
+fn one_busy_key_does_not_raise_the_limit() {
+    bounded(|| {
+        assert_is!(
+            highest_limit_under(adaptive(2, 200), |task| task.key("k")),
+            2..=4
+        )
+    });
+}
+
+#[test]
+fn one_group_at_its_limit_does_not_raise_the_limit() {
+    let builder = adaptive(4, 200).max_running_per_group(2);
+    bounded(|| assert_is!(highest_limit_under(builder, |task| task.group("g")), 4..=8));
+}

@@ -22,7 +22,7 @@ fn status_field(status: &str, name: &str) -> String {
 
 /// How often a thread has left the CPU, if it is asleep now.
 fn switches_if_asleep(thread: &Path) -> Option<[String; 2]> {
-    let status = fs::read_to_string(thread.join("status")).unwrap();
+    let status = fs::read_to_string(thread.join("status")).ok()?;
     let switches = ["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"];
     status_field(&status, "State")
         .starts_with('S')
@@ -122,20 +122,21 @@ fn everything_works_on_one_cpu() {
     });
 }
 
-/// A limit holds for a whole process, so this test runs itself again in a child.
-#[test]
-fn the_system_refuses_a_thread_and_later_allows_it() {
-    bounded(|| {
-        const IN_CHILD: &str = "COREPOOL_TEST_IN_CHILD";
+/// A stack that [`with_no_threads`] leaves no room for.
+const STACK: u64 = 128 << 20;
+
+/// A limit holds for a whole process, so the calling test runs itself again in a child. There,
+/// threads such as the clock's have `default_stack`.
+fn in_a_child(name: &'static str, default_stack: u64, test: fn()) {
+    const IN_CHILD: &str = "COREPOOL_TEST_IN_CHILD";
+    bounded(move || {
         if env::var_os(IN_CHILD).is_some() {
-            return run_out_of_address_space();
+            return test();
         }
         let child = Command::new(env::current_exe().unwrap())
-            .args([
-                "--exact",
-                "linux::the_system_refuses_a_thread_and_later_allows_it",
-            ])
+            .arg(name)
             .env(IN_CHILD, "1")
+            .env("RUST_MIN_STACK", default_stack.to_string())
             .output()
             .unwrap();
         let output = String::from_utf8_lossy(&child.stdout);
@@ -146,54 +147,105 @@ fn the_system_refuses_a_thread_and_later_allows_it() {
     });
 }
 
-/// Address space, since a limit on the number of threads does not bind root.
-fn run_out_of_address_space() {
-    const STACK: u64 = 512 << 20;
+/// Leaves no address space for a stack, since a limit on the number of threads does not bind root.
+fn with_no_threads<T>(during: impl FnOnce() -> T) -> T {
     let original = getrlimit(Resource::As);
-    let leave_no_room_for_a_stack = || {
-        let status = fs::read_to_string("/proc/self/status").unwrap();
-        let kib: u64 = status_field(&status, "VmSize")
-            .trim_end_matches(" kB")
-            .parse()
-            .unwrap();
-        let current = Some(kib * 1024 + STACK / 2);
-        setrlimit(
-            Resource::As,
-            Rlimit {
-                current,
-                ..original
-            },
-        )
-        .unwrap();
-    };
-    let lift_the_limit = || setrlimit(Resource::As, original).unwrap();
-    let pool = sized(2, 2, Queue::Bounded(1))
-        .stack_size(STACK as usize)
-        .build()
-        .unwrap();
+    let size = status_field(&fs::read_to_string("/proc/self/status").unwrap(), "VmSize");
+    let kib: u64 = size.trim_end_matches(" kB").parse().unwrap();
+    let current = Some(kib * 1024 + STACK / 2);
+    setrlimit(
+        Resource::As,
+        Rlimit {
+            current,
+            ..original
+        },
+    )
+    .unwrap();
+    let _lift = OnDrop(|| setrlimit(Resource::As, original).unwrap());
+    during()
+}
 
-    leave_no_room_for_a_stack();
-    assert_eq!(
-        pool.execute(|| ()).unwrap_err().reason(),
-        RejectReason::NoThread
+#[test]
+fn the_system_refuses_a_thread_and_later_allows_it() {
+    in_a_child(
+        "the_system_refuses_a_thread_and_later_allows_it",
+        2 << 20,
+        || {
+            let builder = sized(2, 2, Queue::Bounded(1)).stack_size(STACK as usize);
+            let (pool, start) = (builder.build().unwrap(), Instant::now());
+            with_no_threads(|| {
+                assert_eq!(
+                    pool.execute(|| ()).unwrap_err().reason(),
+                    RejectReason::NoThread
+                );
+                assert!(
+                    pool.prestart_core_threads()
+                        .unwrap_err()
+                        .raw_os_error()
+                        .is_some()
+                );
+            });
+            let _gate = occupy(&pool, 1);
+            let (queued, rejected) = with_no_threads(|| {
+                let queued = pool.submit(|| 1).unwrap();
+                let rejected = pool.submit(|| 2).unwrap_err();
+                assert_eq!(rejected.reason(), RejectReason::NoThread);
+                let Stats {
+                    threads,
+                    failed_starts,
+                    ..
+                } = pool.stats();
+                // The pool asks again every 100 ms.
+                let again = (start.elapsed().as_millis() / 100) as u64;
+                assert_is!((threads, failed_starts), (1, failed) if (4..=4 + again).contains(&failed));
+                (queued, rejected)
+            });
+            assert_eq!(call(&pool, rejected.into_task()), 2);
+            assert_is!(queued.join(), Ok(1));
+        },
     );
-    assert!(
-        pool.prestart_core_threads()
-            .unwrap_err()
-            .raw_os_error()
-            .is_some()
-    );
-    lift_the_limit();
-    let _gate = occupy(&pool, 1);
+}
 
-    leave_no_room_for_a_stack();
-    let queued = pool.submit(|| 1).unwrap();
-    let rejected = pool.submit(|| 2).unwrap_err();
-    assert_eq!(rejected.reason(), RejectReason::NoThread);
-    assert_eq!((pool.stats().threads, pool.stats().failed_starts), (1, 4));
-    lift_the_limit();
-    assert_eq!(call(&pool, rejected.into_task()), 2);
-    assert_is!(queued.join(), Ok(1));
+/// A task that comes during a shortage, while the only worker is stuck, settles after it.
+fn after_a_shortage(builder: Builder) -> Result<(), TaskError> {
+    let (pool, _gate) = busy(builder);
+    let task = with_no_threads(|| pool.submit(|| ()).unwrap());
+    assert!(pool.stats().failed_starts > 0);
+    task.join()
+}
+
+#[test]
+fn the_system_refuses_a_thread_and_the_pool_asks_again() {
+    in_a_child(
+        "the_system_refuses_a_thread_and_the_pool_asks_again",
+        STACK,
+        || {
+            after_a_shortage(sized(1, 4, Queue::Unbounded).growth(Growth::ThreadsFirst)).unwrap();
+        },
+    );
+}
+
+#[test]
+fn the_system_refuses_a_thread_and_an_adaptive_pool_still_grows() {
+    in_a_child(
+        "the_system_refuses_a_thread_and_an_adaptive_pool_still_grows",
+        STACK,
+        || {
+            after_a_shortage(sized(1, 4, Queue::Unbounded).growth(Growth::Adaptive)).unwrap();
+        },
+    );
+}
+
+#[test]
+fn the_system_refuses_a_thread_and_deadlines_are_still_kept() {
+    in_a_child(
+        "the_system_refuses_a_thread_and_deadlines_are_still_kept",
+        STACK,
+        || {
+            let builder = ThreadPool::single().max_queue_wait(Duration::from_secs(1));
+            assert_is!(after_a_shortage(builder), Err(TaskError::Expired));
+        },
+    );
 }
 
 #[test]
@@ -227,5 +279,64 @@ fn the_name_that_linux_shows_keeps_the_threads_number() {
             assert_eq!(names.0, format!("{name}-12"));
             assert_eq!(names.1.to_str(), Ok(shown));
         }
+    });
+}
+
+#[test]
+fn unused_permits_neither_grow_an_adaptive_pool_nor_keep_it_awake() {
+    bounded(|| {
+        let builder = sized(2, 200, Queue::Bounded(100)).growth(Growth::Adaptive);
+        let pool = builder.name("prefetch").build().unwrap();
+        let _permits = [(); 50].map(|()| pool.try_reserve().unwrap());
+        // Long enough for the controller to take several steps, and for every thread to have its name.
+        thread::sleep(Duration::from_secs(1));
+        let threads = Log::new();
+        for thread in fs::read_dir("/proc/self/task").unwrap() {
+            let thread = thread.unwrap().path();
+            if fs::read_to_string(thread.join("comm"))
+                .is_ok_and(|name| name.starts_with("prefetch"))
+            {
+                threads.push(thread);
+            }
+        }
+        assert!(threads.get().len() >= 2);
+        await_silence(&threads);
+        assert_eq!((pool.stats().limit, pool.stats().largest), (2, 2));
+    });
+}
+
+/// Each permit holds a worker past its keep-alive.
+#[test]
+fn dropping_one_permit_does_not_wake_every_worker() {
+    const WORKERS: usize = 50;
+    bounded(|| {
+        let threads = Log::new();
+        let builder = sized(0, WORKERS, Queue::Handoff).keep_alive(MOMENT);
+        let pool = builder
+            .on_thread_start(threads.probe(own_directory))
+            .build()
+            .unwrap();
+        let mut permits = Vec::from_iter((0..WORKERS).map(|_| pool.try_reserve().unwrap()));
+        eventually("the workers start", || threads.get().len() == WORKERS);
+        await_silence(&threads);
+        let look = || {
+            Vec::from_iter(
+                threads
+                    .get()
+                    .iter()
+                    .map(|thread| switches_if_asleep(thread)),
+            )
+        };
+        let before = look();
+        permits.pop();
+        await_stats(&pool, |stats| stats.threads == WORKERS - 1);
+        stays("the others sleep on", || {
+            before
+                .iter()
+                .zip(look())
+                .filter(|(was, is)| *was != is)
+                .count()
+                <= 3
+        });
     });
 }

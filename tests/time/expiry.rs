@@ -146,3 +146,35 @@ fn deadlines_still_run_after_a_shutdown() {
         assert_is!(late.join(), Err(TaskError::Expired));
     });
 }
+
+#[test]
+fn a_task_expires_behind_any_number_of_due_timers() {
+    across(1, [Queue::Unbounded, Queue::Priority(9999)], |builder| {
+        for due in [256, 257, 2000] {
+            let (pool, _gate) = busy(builder.clone());
+            pool.reconfigure(|now| now.max_queue_wait = Some(MOMENT))
+                .unwrap();
+            (0..due).for_each(|_| _ = pool.schedule(Duration::ZERO, || ()).unwrap());
+            await_stats(&pool, |stats| stats.queued == due);
+            assert_is!(pool.submit(|| ()).unwrap().join(), Err(TaskError::Expired));
+        }
+    });
+}
+
+#[test]
+fn tasks_that_expire_behind_their_key_start_no_crowd_of_threads() {
+    across(1, [Queue::Bounded(999), Queue::Priority(999)], |builder| {
+        let pool = builder.max_threads(200).build().unwrap();
+        let (_, _gate) = hold(pool.task().key("k"));
+        let deadline = Instant::now() + MOMENT * 10;
+        (0..200).for_each(|_| {
+            pool.task()
+                .key("k")
+                .deadline(deadline)
+                .execute(|| ())
+                .unwrap()
+        });
+        await_stats(&pool, |stats| stats.dropped == 200);
+        stays("the pool is small", || pool.stats().largest <= 2);
+    });
+}

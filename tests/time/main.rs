@@ -7,8 +7,10 @@ mod fixtures;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod budgets;
 mod deadlines;
 mod expiry;
+mod failed_runs;
 mod series;
 mod slow_tasks;
 mod time_outs;
