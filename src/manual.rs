@@ -14,11 +14,11 @@
 //! | `bench/` | The benchmark |
 
 /// A page's links name files, which the rustdoc does not have. The first definition of a link holds,
-/// so those of `links.md` replace the page's own. An image becomes an empty one, which shows its
+/// so those of `rustdoc-links.txt` replace the page's own. An image becomes an empty one, which shows its
 /// text. Doctests do without these definitions, to keep their line numbers.
 macro_rules! page {
     ($name:ident, $file:literal) => {
-        #[cfg_attr(not(doctest), doc = include_str!("manual/links.md"))]
+        #[cfg_attr(not(doctest), doc = include_str!("../docs/rustdoc-links.txt"))]
         #[doc = include_str!(concat!("../docs/", $file))]
         pub mod $name {}
     };
