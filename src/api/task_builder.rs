@@ -110,8 +110,8 @@ impl<'a> TaskBuilder<'a> {
     /// [`TimedOut`](crate::TaskError::TimedOut). A retry that cannot start in time ends with its last
     /// `Err`. The task can ask for its [`time_left`](crate::time_left).
     ///
-    /// Under overload, workers spend their time on tasks that can still finish. Once the next task has
-    /// waited a quarter of its budget, the newest one with a budget takes its turn. That keeps to the
+    /// Under overload, workers spend their time on tasks that can still finish. Once tasks wait a quarter
+    /// of their budget before they start, the newest one with a budget goes first. That keeps to the
     /// order of keys and priorities, and to the groups' shares.
     ///
     /// The budget counts from the submission. For a timer it counts from when each run is due.

@@ -86,6 +86,8 @@ impl Timers {
     }
 
     pub(super) fn schedule(&mut self, task: &TaskRef, due: Tick) {
+        // A timer that would be too late comes due at its deadline, and so expires then.
+        let due = due.min(task.meta().deadline).min(task.meta().finish_by);
         self.has_news |= due < self.pending.next();
         self.pending.push(task, due);
     }

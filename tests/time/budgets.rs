@@ -1,5 +1,7 @@
 //! `timeout`, `finish_by` and `time_left`: one budget for the wait and the run.
 
+use std::ops::ControlFlow;
+
 use corepool::time_left;
 
 use crate::fixtures::*;
@@ -269,5 +271,72 @@ fn without_overload_the_oldest_goes_first() {
         gate.open();
         tasks.into_iter().for_each(|task| task.join().unwrap());
         assert_eq!(log.get(), [0, 1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_fixed_end_does_not_wait_for_a_timer_or_a_series_to_come_due() {
+    let ends: [Options; 2] = [
+        |task| task.finish_by(Instant::now() + MOMENT),
+        |task| task.deadline(Instant::now() + MOMENT),
+    ];
+    across(1, ALL_QUEUES, move |builder| {
+        for ends in ends {
+            let pool = builder.clone().build().unwrap();
+            let hourly = || ControlFlow::<(), _>::Continue(HOUR);
+            let series = ends(pool.task()).schedule_with(Duration::ZERO, hourly);
+            // Its first run may be under way at that moment.
+            assert_is!(
+                series.unwrap().join(),
+                Err(TaskError::Expired | TaskError::TimedOut)
+            );
+            let idle = ends(pool.task()).schedule(HOUR, || ()).unwrap();
+            assert_is!(idle.join(), Err(TaskError::Expired));
+            let gate = Gate::new();
+            pool.spawn(gate.task());
+            gate.await_arrivals(1);
+            let stuck = ends(pool.task()).schedule(HOUR, || ()).unwrap();
+            assert_is!(stuck.join(), Err(TaskError::Expired));
+        }
+    });
+}
+
+#[test]
+fn it_ends_an_awaited_call_and_a_task_that_a_pause_holds() {
+    on_all(&ALL_QUEUES, 1, |builder| {
+        let pool = builder.build().unwrap();
+        pool.pause();
+        let calls = [(); 4].map(|()| pool.task().timeout(MOMENT).run(|| ()));
+        for ended in block_on(futures::future::join_all(calls)) {
+            assert_is!(ended, Err(RunError::Task(TaskError::Expired)));
+        }
+    });
+}
+
+#[test]
+fn an_attempt_that_timed_out_gives_no_result_when_no_other_can_follow() {
+    across(1, ALL_QUEUES, |builder| {
+        let pool = builder.build().unwrap();
+        let task = || pool.task().max_run_time(MOMENT);
+        let late = || Ok::<_, ()>(endless());
+        let out_of_time = task().timeout(HOUR).submit_retrying([HOUR], late).unwrap();
+        assert_is!(out_of_time.join(), Err(TaskError::TimedOut));
+        assert!(pool.wait_idle(PATIENCE));
+        let drained = task().submit_retrying([HOUR * 2], late).unwrap();
+        assert_eq!(pool.drain_blocking(HOUR).retries_given_up, 1);
+        assert_is!(drained.join(), Err(TaskError::TimedOut));
+    });
+}
+
+#[test]
+fn under_overload_a_task_with_no_budget_is_not_starved_by_newer_ones() {
+    across(1, STORING_QUEUES, |builder| {
+        let ((pool, gate), log) = (busy(builder), Log::new());
+        let oldest = pool.spawn(log.task(0));
+        (1..4).for_each(|n| _ = pool.task().timeout(MOMENT * 8).spawn(log.task(n)));
+        thread::sleep(MOMENT * 3);
+        gate.open();
+        oldest.join().unwrap();
+        assert_eq!(log.get()[0], 0);
     });
 }
