@@ -239,3 +239,82 @@ fn a_task_can_cancel_its_own_group() {
         assert_eq!(seen.recv().unwrap(), (1, true));
     });
 }
+
+#[test]
+fn a_rate_lets_its_whole_number_start_and_a_higher_one_acts_at_once() {
+    across(2, ALL_QUEUES, |builder| {
+        let (pool, ran) = (limited(builder, hourly(3)), Tally::new());
+        (0..9).for_each(|_| _ = pool.task().group("g").spawn(ran.task()));
+        for starts in [3, 5] {
+            pool.set_group("g", hourly(starts));
+            eventually("they start", || ran.get() >= starts as usize);
+            stays("no more start", || ran.get() == starts as usize);
+        }
+    });
+}
+
+#[test]
+fn the_drop_and_a_shutdown_wait_for_a_rate() {
+    across(1, ALL_QUEUES, |builder| {
+        for end in [ThreadPool::shutdown, |_: &ThreadPool| ()] {
+            let (pool, ran) = (builder.clone().build().unwrap(), Tally::new());
+            pool.set_group("g", GroupLimits::new().rate(1, MOMENT));
+            let before = Instant::now();
+            (0..4).for_each(|n| _ = pool.task().group("g").key(n % 2).spawn(ran.task()));
+            end(&pool);
+            drop(pool);
+            assert_eq!(ran.get(), 4);
+            assert!(before.elapsed() >= MOMENT * 3);
+        }
+    });
+}
+
+#[test]
+fn a_retry_that_the_rate_holds_past_its_budget_ends_with_its_last_error() {
+    across(1, ALL_QUEUES, |builder| {
+        let ended = with_enough_time(MOMENT * 4, |time| {
+            let pool = limited(builder.clone(), hourly(1));
+            let task = pool.task().group("g").timeout(time);
+            let task = task.submit_retrying([Duration::ZERO], || Err::<(), _>("down"));
+            task.unwrap().join().ok()
+        });
+        assert_eq!(ended, Err("down"));
+    });
+}
+
+#[test]
+fn cancel_group_frees_a_blocked_submitter_an_awaited_call_and_a_scope() {
+    across(1, LIMITED_QUEUES, |builder| {
+        let (pool, _gate) = full(builder.when_full(Policy::Block));
+        let task = || pool.task().group("g");
+        let call = pending(task().run(|| ()));
+        thread::scope(|scope| {
+            let submitter = scope.spawn(|| task().submit(|| ()).unwrap().join());
+            let owner = scope.spawn(|| task().scope(|scope| scope.spawn(|| ()).join()));
+            let bare = scope.spawn(|| task().execute(|| ()).is_ok());
+            await_stats(&pool, |stats| stats.waiting == 4);
+            assert_eq!(pool.cancel_group("g"), 4);
+            assert_is!(submitter.join().unwrap(), Err(TaskError::Cancelled));
+            assert_is!(
+                owner.join().unwrap(),
+                Ok(Err(RunError::Task(TaskError::Cancelled)))
+            );
+            assert!(bare.join().unwrap());
+        });
+        assert_is!(block_on(call), Err(RunError::Task(TaskError::Cancelled)));
+    });
+}
+
+#[test]
+fn cancel_group_reaches_a_long_backlog_and_starts_none_of_it() {
+    across(1, [Queue::Unbounded], |builder| {
+        let (pool, ran) = (limited(builder, GroupLimits::new()), Tally::new());
+        let (task, announce) = (|| pool.task().group("g"), ran.task());
+        task().execute(move || _ = (announce(), endless())).unwrap();
+        eventually("it runs", || ran.get() == 1);
+        (0..5000).for_each(|n| task().key(n % 7).execute(ran.task()).unwrap());
+        assert_eq!(pool.cancel_group("g"), 5001);
+        finish(&pool);
+        assert_eq!(ran.get(), 1);
+    });
+}

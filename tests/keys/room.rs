@@ -207,3 +207,17 @@ fn a_task_that_waits_for_its_own_keys_max_queued_would_deadlock() {
         assert_is!(sent, Ok([Ok(()), Err(RejectReason::WouldDeadlock)]));
     });
 }
+
+#[test]
+fn a_batch_on_one_key_waits_for_its_max_queued() {
+    in_every_place(2, LIMITED_QUEUES, |builder, place| {
+        let pool = builder.max_queued_per_key(1).build().unwrap();
+        let batch = |pool: Executor| {
+            pool.task()
+                .key("k")
+                .map(0..20, |n| n)
+                .sum::<Result<u32, _>>()
+        };
+        assert_is!(place.run(&pool, |task| task, batch), Ok(Ok(190)));
+    });
+}
