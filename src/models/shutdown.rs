@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::props::Gate;
 use super::rig::{Rig, check, set_up};
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use crate::{Interrupted, RejectReason, TaskError, ThreadPool};
+use crate::{Interrupted, Queue, RejectReason, TaskError, ThreadPool};
 
 /// Catches: a worker that retires after a shutdown without emptying the queue.
 #[test]
@@ -71,6 +71,19 @@ fn shutdown_now_reaches_a_task_whose_worker_is_starting() {
         });
         assert!(pool.shutdown_now().is_empty());
         waiter.unwrap().join().unwrap();
+    });
+}
+
+/// Checks that the drain does not take the pool for idle as the task goes from the line to a worker.
+#[test]
+fn a_drain_against_a_spawned_task_leaving_the_line() {
+    check(ThreadPool::single().queue(Queue::Handoff), |pool| {
+        let (busy, probe) = (pool.occupy_worker(), pool.probe());
+        let spawned = set_up(|| pool.executor().spawn(probe.task()));
+        assert_eq!(pool.stats().waiting, 1);
+        busy.open();
+        assert!(pool.drain_blocking(Duration::MAX).is_complete());
+        assert!(probe.ran() && spawned.join().is_ok());
     });
 }
 

@@ -63,3 +63,45 @@ fn a_time_out_against_the_tasks_return() {
         assert_eq!(pool.stats().timed_out, u64::from(error.is_some()));
     });
 }
+
+/// Checks that the time-out of one attempt neither ends the task nor interrupts the next attempt.
+#[test]
+fn an_overrun_against_its_return_and_the_next_attempt() {
+    check_within(2, ThreadPool::single(), |pool| {
+        let finish = Gate::default();
+        let mut first = Some(finish.waiter());
+        let attempt = move || match first.take() {
+            Some(wait) => {
+                wait();
+                Err(())
+            }
+            None => Ok(crate::is_interrupted()),
+        };
+        let task = pool.task().max_run_time(LIMIT);
+        let retrying = set_up(|| task.submit_retrying([Duration::ZERO], attempt).unwrap());
+        pool.clock.advance(LIMIT);
+        finish.open();
+        assert_eq!(retrying.join().unwrap(), Ok(false));
+        assert!(pool.stats().timed_out <= 1);
+    });
+}
+
+/// Checks that the budget ends an endless task, on whichever side of its start it runs out.
+#[test]
+fn a_time_budget_against_the_tasks_start() {
+    check_within(2, ThreadPool::single(), |pool| {
+        let (busy, probe) = (pool.occupy_worker(), pool.probe());
+        let start = probe.task();
+        let endless = move || (start(), crate::sleep(Duration::MAX));
+        let limited = set_up(|| pool.task().timeout(LIMIT).submit(endless).unwrap());
+        busy.open();
+        pool.clock.advance(2 * LIMIT);
+        let error = limited.join().unwrap_err();
+        assert!(pool.wait_idle(Duration::MAX));
+        match error {
+            TaskError::Expired => assert!(!probe.ran()),
+            TaskError::TimedOut => assert!(probe.ran()),
+            error => panic!("the handle gave {error:?}"),
+        }
+    });
+}
