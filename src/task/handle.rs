@@ -110,7 +110,9 @@ impl<T> TaskHandle<T> {
             let wait = |task: &TaskRef| join(task, &self.pool, way, interrupts);
             if self.receiver().with_task(wait) == Waited::Interrupted {
                 // A stop is about to hand the task back, and the pool's own tasks hear so at once.
-                let is_stopped = has_stopped(&self.pool) && self.header().phase() < Phase::Running;
+                let task = self.header();
+                let is_stopped =
+                    has_stopped(&self.pool) && task.phase() < Phase::Running && task.is_untried();
                 return Err(if is_stopped {
                     TaskError::Stopped
                 } else {

@@ -247,6 +247,32 @@ fn a_stop_ends_the_retries_with_the_last_error() {
 }
 
 #[test]
+fn a_join_that_a_stop_ends_does_not_say_that_a_tried_task_never_ran() {
+    across(1, STORING_QUEUES, |builder| {
+        let (pool, gate) = (builder.build().unwrap(), Gate::new());
+        let retrying = resting(&pool);
+        // The stop runs this before it ends the retries, so the join finds the task still resting.
+        let (pause_stop, (sender, joined)) = (gate.task(), std::sync::mpsc::channel());
+        let (started, stopping) = (Tally::new(), Tally::new());
+        let (start, stop, seen) = (started.task(), stopping.task(), stopping.clone());
+        let joiner = move || {
+            let _guard = corepool::on_interrupt(move || _ = (stop(), pause_stop()));
+            start();
+            eventually("the stop has begun", || seen.get() == 1);
+            sender.send(retrying.join()).unwrap();
+        };
+        pool.execute(joiner).unwrap();
+        eventually("the joiner has started", || started.get() == 1);
+        std::thread::scope(|scope| {
+            scope.spawn(|| pool.shutdown_now());
+            let result = joined.recv().unwrap();
+            gate.open();
+            assert_is!(result, Err(TaskError::Interrupted));
+        });
+    });
+}
+
+#[test]
 fn a_stop_during_an_attempt_makes_it_the_last() {
     across(1, STORING_QUEUES, |builder| {
         let (pool, gate) = (builder.build().unwrap(), Gate::new());
