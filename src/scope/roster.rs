@@ -242,6 +242,10 @@ impl Goal for Closing<'_> {
         }
         let tasks = Vec::from_iter(self.tasks().cloned());
         tasks.iter().for_each(|task| task.add_thread(waker));
+        // One that has ended just now will wake nobody, and the pool would count on it to do so.
+        if tasks.iter().any(|task| task.state().is_released()) {
+            waker.wake_by_ref();
+        }
         self.awaiting(tasks)
     }
 }
