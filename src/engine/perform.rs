@@ -228,10 +228,12 @@ pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Optio
         },
         Outcome::Expired(Ready::Cell(mut series)) if series.outlives_expiry(shared.clock.now()) => {
             let due = pool.skip_run(&mut series, shared.clock.now());
-            match pool.suspend(&run, series, due) {
-                Err(Halt::Interrupted(result)) => Some(result),
-                _ => return None,
+            // A cancel that finds the series claimed for this moment interrupts it. No run is counted.
+            if let Err(Halt::Interrupted(result)) = pool.suspend(&run, series, due) {
+                pool.unlocked(|| result.publish(shared));
+                pool.end_run(&run);
             }
+            return None;
         }
         Outcome::Expired(Ready::Cell(retry)) if !retry.is_untried() => {
             Some(pool.unlocked(|| retry.conclude(shared)))

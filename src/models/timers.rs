@@ -181,3 +181,21 @@ fn a_series_against_cancel() {
         assert_eq!(pool.stats().scheduled, 0);
     });
 }
+
+/// At the deadline only the worker looks, and it claims the series for a moment to skip the run.
+///
+/// Catches: counting that run as completed when a cancel finds the series claimed.
+#[test]
+fn an_expired_run_against_cancel() {
+    check_within(2, ThreadPool::single(), |pool| {
+        let busy = pool.occupy_worker();
+        let repeat = Repeat::fixed_delay(DELAY).unwrap();
+        let repeat = repeat.initial_delay(Duration::ZERO);
+        let task = pool.task().max_queue_wait(DELAY);
+        let series = set_up(|| task.schedule_repeating(repeat, endless(())).unwrap());
+        set_up(|| pool.clock.advance(DELAY));
+        busy.open();
+        assert!(series.cancel() && pool.wait_idle(Duration::MAX));
+        assert_eq!(pool.stats().completed, 1, "only the busy task has run");
+    });
+}
