@@ -75,19 +75,22 @@ fn a_scopes_end_against_a_leaked_handle() {
 fn a_workers_scope_against_a_late_spawn() {
     check_within(2, ThreadPool::fixed(2), |pool| {
         pool.park_workers();
-        let executor = pool.executor();
-        let owner = pool.submit(move || {
-            let (taken, late_ran) = (Gate::default(), Gate::default());
+        let (executor, start) = (pool.executor(), Gate::default());
+        let started = start.clone();
+        let owner = move || {
+            let late_ran = Gate::default();
             executor.scope(|scope| {
                 scope.execute(|| {
-                    taken.open();
+                    started.wait();
                     scope.execute(late_ran.opener());
                     late_ran.wait();
                 });
-                taken.wait();
+                started.wait();
             })
-        });
-        owner.unwrap().join().unwrap().unwrap();
+        };
+        let owner = set_up(|| pool.submit(owner).unwrap());
+        start.open();
+        owner.join().unwrap().unwrap();
     });
 }
 
