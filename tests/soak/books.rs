@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::panic;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use corepool::{Job, RunError, Stats, TaskError};
@@ -31,6 +31,8 @@ pub struct Books {
     records: Mutex<Vec<Arc<Record>>>,
     ran_as_job: Count,
     panics: Count,
+    pub callbacks_given: Count,
+    pub callbacks_called: Count,
     pub refused_permits: Count,
     pub refused_threads: Count,
 }
@@ -47,6 +49,8 @@ pub enum Told {
     Stopped,
     /// It was cancelled between two attempts, which counts as a drop and not as a run.
     CutShort,
+    /// The join of a retrying task has ended, and the task may yet be cut short.
+    LeftRetrying,
 }
 
 /// If nothing was told, the task may not even have been submitted.
@@ -55,6 +59,7 @@ pub struct Record {
     runs: Count,
     runs_as_job: Count,
     drops: Count,
+    may_wait_in_line: AtomicBool,
     told: OnceLock<Told>,
 }
 
@@ -62,6 +67,11 @@ impl Record {
     /// Tells tasks apart while their records live.
     pub fn id(&self) -> usize {
         std::ptr::from_ref(self).addr()
+    }
+
+    /// Such a task may still be refused after the wait for it has ended.
+    pub fn may_wait_in_line(&self) {
+        self.may_wait_in_line.store(true, Relaxed);
     }
 
     pub fn tell(&self, told: Told) {
@@ -87,6 +97,10 @@ impl Record {
 
     pub fn runs(&self) -> u64 {
         self.runs.get()
+    }
+
+    pub fn has_run_as_job(&self) -> bool {
+        self.runs_as_job.get() > 0
     }
 
     pub fn is_gone(&self) -> bool {
@@ -164,11 +178,19 @@ impl Books {
     pub fn audit(&self, stats: &Stats) -> usize {
         let records = self.records.lock().unwrap();
         let (mut runs, mut rejected, mut dropped, mut perhaps_dropped) = (0, 0, 0, 0);
+        let mut perhaps_cut_short = 0;
         for record in records.iter() {
             assert_eq!(record.drops.get(), 1, "not dropped once: {record:?}");
             runs += record.runs();
             match (record.told.get(), record.runs()) {
                 (Some(Told::Ran | Told::Accepted), 1..) => {}
+                (Some(Told::Stopped | Told::Accepted), 0)
+                    if record.may_wait_in_line.load(Relaxed) =>
+                {
+                    perhaps_dropped += 1
+                }
+                (Some(Told::LeftRetrying), 0) => dropped += 1,
+                (Some(Told::LeftRetrying), 1) => perhaps_cut_short += 1,
                 (Some(Told::Dropped | Told::Stopped | Told::Accepted), 0) => dropped += 1,
                 (Some(Told::Stopped), 1) if record.runs_as_job.get() == 1 => {}
                 (Some(Told::Rejected), 0) => rejected += 1,
@@ -178,14 +200,22 @@ impl Books {
             }
         }
         let counted_runs = stats.completed + stats.caller_ran + self.ran_as_job.get();
-        assert_eq!(counted_runs, runs, "runs: {stats:?}");
-        let drops = dropped..=dropped + perhaps_dropped;
+        let possible_runs = runs - perhaps_cut_short..=runs;
+        assert!(
+            possible_runs.contains(&counted_runs),
+            "{counted_runs} runs, not {possible_runs:?}: {stats:?}"
+        );
+        dropped += runs - counted_runs;
+        // Each run that a series loses to an expiry counts as a drop too.
+        let drops = dropped..=dropped + perhaps_dropped + stats.failed_runs;
         assert!(drops.contains(&stats.dropped), "{drops:?} drops: {stats:?}");
         // Each use of a discarding policy counts too, and a handler may have taken any task.
         rejected += self.refused_permits.get() + stats.caller_ran;
         assert!(stats.rejected >= rejected, "{rejected} refusals: {stats:?}");
         assert_eq!(stats.panicked, self.panics.get(), "panics: {stats:?}");
         assert_eq!(stats.failed_starts, self.refused_threads.get(), "{stats:?}");
+        let callbacks = (self.callbacks_called.get(), self.callbacks_given.get());
+        assert_eq!(callbacks.0, callbacks.1, "callbacks");
         let held = [stats.threads, stats.active, stats.queued, stats.permits];
         assert_eq!((held, stats.waiting, stats.scheduled), ([0; 4], 0, 0));
         assert_eq!(stats.tasks, stats.completed);

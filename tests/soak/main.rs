@@ -1,7 +1,7 @@
 //! Puts random pools under random use for a while, and checks that nothing is lost or left behind.
 //!
 //! ```text
-//! cargo run -p corepool --example soak -- SECONDS [SEED]
+//! cargo test -p corepool --test soak -- [SECONDS [SEED]]
 //! ```
 //!
 //! Each pool has a seed of its own, counting up from `SEED`. A seed fixes the pool's settings and
@@ -26,6 +26,7 @@ use round::Round;
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
+const DEFAULT_DURATION: Duration = Duration::from_secs(5);
 const POOLS_AT_ONCE: u64 = 2;
 /// A pool lives for milliseconds. One that takes this long hangs.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -37,8 +38,7 @@ static SEED: AtomicU64 = AtomicU64::new(0);
 
 fn main() {
     let Some((duration, first_seed)) = arguments() else {
-        eprintln!("usage: soak SECONDS [SEED], both whole numbers");
-        process::exit(2);
+        return;
     };
     println!("soaking for {duration:?} from seed {first_seed}");
     fail_on_any_panic();
@@ -56,13 +56,37 @@ fn main() {
     println!("passed: {pools} pools, {tasks} tasks; {before:?} before, {after:?} after");
 }
 
+/// `None` if the soak is not to run. `cargo test` gives every test program the flags and the filters
+/// of the usual harness, under which this is one test with the name "soak".
 fn arguments() -> Option<(Duration, u64)> {
-    let numbers = env::args_os().skip(1).map(|arg| arg.to_str()?.parse().ok());
-    match numbers.collect::<Option<Vec<u64>>>()?[..] {
-        [seconds] => Some((Duration::from_secs(seconds), fastrand::u32(..).into())),
-        [seconds, seed] => Some((Duration::from_secs(seconds), seed)),
-        _ => None,
+    let words = Vec::from_iter(env::args().skip(1));
+    let numbers: Option<Vec<u64>> = words.iter().map(|word| word.parse().ok()).collect();
+    match numbers.as_deref() {
+        Some(&[seconds]) => return Some((Duration::from_secs(seconds), fastrand::u32(..).into())),
+        Some(&[seconds, seed]) => return Some((Duration::from_secs(seconds), seed)),
+        _ => {}
     }
+    let (mut filters, mut skips, mut is_listing) = (Vec::new(), Vec::new(), false);
+    let mut words = words.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        match word {
+            "--ignored" => return None,
+            "--list" => is_listing = true,
+            "--skip" => skips.extend(words.next()),
+            "--color" | "--format" | "--test-threads" => _ = words.next(),
+            flag if flag.starts_with('-') => {}
+            filter => filters.push(filter),
+        }
+    }
+    let matches = |filters: &[&str]| filters.iter().any(|filter| "soak".contains(filter));
+    if matches(&skips) || !filters.is_empty() && !matches(&filters) {
+        return None;
+    }
+    if is_listing {
+        println!("soak: test");
+        return None;
+    }
+    Some((DEFAULT_DURATION, 1))
 }
 
 /// A pool would contain a failed check. The panics that are meant go round the hook.

@@ -54,9 +54,10 @@ impl Round {
     pub fn play(&self, pool: ThreadPool) -> usize {
         let mut rng = self.rng.clone();
         // A few kinds of action at a time go deeper than all at once, and mask each other less.
-        let menu: Vec<_> = (0..rng.usize(1..=8))
+        let menu: Arc<[_]> = (0..rng.usize(1..=8))
             .map(|_| pick(&mut rng, &Action::ALL))
             .collect();
+        let depth = rng.u8(..4);
         let turns = pick(&mut rng, &[3, 30, 200]);
         let all_turns = turns * self.doing.len() as u64;
         // Half the pools are left until their actors are done, so that no shutdown hides a hang.
@@ -81,11 +82,11 @@ impl Round {
         thread::scope(|scope| {
             let mut actors = Vec::new();
             for doing in &self.doing {
-                let (menu, mut rng) = (&menu, rng.fork());
-                let mut actor = Actor::new(self.executor.clone(), &self.books, rng.fork());
+                let executor = self.executor.clone();
+                let mut actor = Actor::new(executor, &self.books, rng.fork(), &menu, depth);
                 actors.push(scope.spawn(move || {
                     for _ in 0..turns {
-                        let action = pick(&mut rng, menu);
+                        let action = actor.choose();
                         *doing.lock().unwrap() = Some(action);
                         self.begun.bump();
                         actor.act(action);
@@ -146,7 +147,9 @@ fn random_builder(rng: &mut Rng, books: &Arc<Books>) -> Builder {
     settings.queue = pick(rng, &queues);
     randomise(&mut settings, rng);
     let mut builder = ThreadPool::builder().settings(settings).spin(rng.bool());
-    builder = builder.keep_timers(random_keep(rng));
+    builder = builder
+        .keep_timers(random_keep(rng))
+        .run_on_join(rng.u8(..8) > 0);
 
     let sometimes = |rng: &mut Rng| {
         let rng = Mutex::new(rng.fork());
@@ -194,7 +197,15 @@ fn randomise(settings: &mut Settings, rng: &mut Rng) {
     }
     settings.when_full = pick(
         rng,
-        &[Abort, Block, Block, CallerRuns, Discard, DiscardOldest],
+        &[
+            Abort,
+            Block,
+            Block,
+            CallerRuns,
+            CallerRuns,
+            Discard,
+            DiscardOldest,
+        ],
     );
     settings.growth = pick(
         rng,
@@ -209,6 +220,7 @@ fn randomise(settings: &mut Settings, rng: &mut Rng) {
     settings.max_queue_wait = (rng.u8(..5) == 0).then(|| moment(rng));
     settings.max_run_time = (rng.u8(..8) == 0).then(|| moment(rng));
     settings.max_running_per_group = rng.bool().then(|| rng.usize(1..=2));
+    settings.max_queued_per_key = (rng.u8(..3) == 0).then(|| rng.usize(1..=3));
 }
 
 fn random_keep(rng: &mut Rng) -> KeepTimers {
