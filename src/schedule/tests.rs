@@ -184,7 +184,7 @@ fn runs_of_a_series_never_overlap_or_pile_up() {
 }
 
 #[test]
-fn rule_69_a_panic_ends_a_series_unless_it_is_to_go_on() {
+fn rule_69_a_series_goes_on_after_a_panic_unless_it_is_to_end() {
     bounded(|| {
         let reported = Tally::new();
         let report = reported.task();
@@ -202,9 +202,9 @@ fn rule_69_a_panic_ends_a_series_unless_it_is_to_go_on() {
                 }
             }
         };
-        let ends = pool.schedule_repeating(every(ms(1)), fails_twice());
-        let goes_on = every(ms(1)).on_panic(OnPanic::Continue);
-        let goes_on = pool.schedule_repeating(goes_on, fails_twice());
+        let ends = every(ms(1)).on_panic(OnPanic::End);
+        let ends = pool.schedule_repeating(ends, fails_twice());
+        let goes_on = pool.schedule_repeating(every(ms(1)), fails_twice());
         clock.advance(HOUR);
         let error = ends.unwrap().join().unwrap_err();
         assert_eq!(error.to_string(), "the task panicked: run failed");

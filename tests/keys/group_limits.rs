@@ -52,12 +52,15 @@ fn each_attempt_and_each_run_of_a_series_is_a_start() {
         let retry = pool
             .task()
             .group("g")
-            .submit_retrying([Duration::ZERO], move || Err::<(), _>(attempt()));
+            .submit_retrying([Duration::ZERO], move || {
+                attempt();
+                Err::<(), ()>(())
+            });
         let often = Repeat::fixed_rate(MOMENT).unwrap();
-        let series = pool
-            .task()
-            .group("h")
-            .schedule_repeating(often, move || ControlFlow::<()>::Continue(run()));
+        let series = pool.task().group("h").schedule_repeating(often, move || {
+            run();
+            ControlFlow::<()>::Continue(())
+        });
         assert!(retry.is_ok() && series.is_ok());
         eventually("each has started once", || ran.get() == 2);
         stays("neither starts again", || ran.get() == 2);

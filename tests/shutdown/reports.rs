@@ -43,9 +43,10 @@ fn it_gives_up_a_retry_that_is_due_after_its_grace_whether_it_rests_or_runs() {
             .key("k")
             .submit_retrying([HOUR * 2], || Err::<(), _>("down"));
         let behind = pool.task().key("k").submit(|| 42).unwrap();
-        let running = pool
-            .task()
-            .submit_retrying([HOUR * 2], move || Err::<(), _>(wait()));
+        let running = pool.task().submit_retrying([HOUR * 2], move || {
+            wait();
+            Err::<(), ()>(())
+        });
         gate.await_arrivals(1);
         let drained = pool.drain(HOUR);
         gate.open();

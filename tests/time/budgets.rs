@@ -124,28 +124,20 @@ fn it_covers_all_attempts_and_one_that_would_come_too_late_is_not_waited_for() {
 #[test]
 fn a_retry_that_gets_no_worker_in_time_ends_with_its_last_error() {
     across(1, STORING_QUEUES, |builder| {
-        with_enough_time(MOMENT * 4, |time| {
-            let ((pool, first), second) = (busy(builder.clone()), Gate::new());
-            let (same, mut block) = (pool.executor(), Some(second.task()));
-            let attempt = move || {
-                same.execute(block.take().ok_or("second")?).unwrap();
-                Err::<(), _>("first")
-            };
+        let ended = with_enough_time(MOMENT * 4, |time| {
+            let (pool, gate) = (builder.clone().build().unwrap(), Gate::new());
+            let (same, block) = (pool.executor(), gate.task());
+            // The attempt leaves a task that takes the only worker before the next is due.
+            let attempt = move || same.execute(block.clone()).map_or(Ok(()), |()| Err("down"));
             let task = pool
                 .task()
                 .timeout(time)
-                .submit_retrying([time / 4], attempt);
-            first.open();
-            match task.unwrap().join() {
-                Err(TaskError::Expired | TaskError::TimedOut)
-                    if pool.stats().timed_out > 0 || second.arrived() == 0 =>
-                {
-                    None
-                }
-                Ok(Err("second")) => None,
-                ended => Some(assert_is!(ended, Ok(Err("first")))),
-            }
+                .submit_retrying([time / 4; 9], attempt);
+            let ended = task.unwrap().join().ok();
+            assert!(gate.arrived() <= 1);
+            ended
         });
+        assert_eq!(ended, Err("down"));
     });
 }
 
@@ -249,7 +241,7 @@ fn under_overload_each_key_keeps_its_order() {
     across(1, ALL_QUEUES, |builder| {
         let (even, odd): (Options, Options) = (|task| task.key(0), |task| task.key(1));
         let order = order_under_overload(&builder, &[even, odd, even, odd, even, odd]);
-        let keys: (Vec<_>, Vec<_>) = order.into_iter().partition(|n: &usize| n % 2 == 0);
+        let keys: (Vec<_>, Vec<_>) = order.into_iter().partition(|n: &usize| n.is_multiple_of(2));
         assert_eq!(keys, (vec![0, 2, 4], vec![1, 3, 5]));
     });
 }
