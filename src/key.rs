@@ -54,6 +54,11 @@ impl Value {
         self.identity() == other.identity()
     }
 
+    #[inline(never)]
+    fn order(&self, other: &Self) -> Ordering {
+        self.identity().cmp(&other.identity())
+    }
+
     #[inline]
     fn identity(&self) -> Identity<'_> {
         match self {
@@ -71,6 +76,7 @@ fn split(number: u128) -> [u64; 2] {
     [(number >> 64) as u64, number as u64]
 }
 
+#[inline]
 fn join([high, low]: [u64; 2]) -> u128 {
     u128::from(high) << 64 | u128::from(low)
 }
@@ -115,8 +121,12 @@ impl PartialOrd for Key {
 }
 
 impl Ord for Key {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.value.identity().cmp(&other.value.identity())
+        match (&self.value, &other.value) {
+            (Value::Natural(own), Value::Natural(other)) => join(*own).cmp(&join(*other)),
+            (own, other) => own.order(other),
+        }
     }
 }
 

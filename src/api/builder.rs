@@ -183,7 +183,7 @@ impl Builder {
 impl Builder {
     /// The workers' stack size in bytes. Default: that of [`std::thread`].
     ///
-    /// The pool asks the system for up to half as much again. It stops nesting tasks when an eighth of
+    /// The pool asks the system for up to twice as much. It stops nesting tasks when an eighth of
     /// the whole is left, so that the innermost task has room.
     ///
     /// ```

@@ -23,7 +23,7 @@ impl<'a> Destination<'a> {
 
     /// Uses up the room. `otherwise` applies if none is held.
     #[inline]
-    pub(crate) fn when_full<'w>(&mut self, otherwise: WhenFull) -> WhenFull {
+    pub(crate) fn when_full(&mut self, otherwise: WhenFull) -> WhenFull {
         self.room.take().map_or(otherwise, WhenFull::Reserved)
     }
 

@@ -13,8 +13,8 @@ use crate::queue::Taken;
 use crate::stats::DropCause;
 use crate::sync::{Clock, Sleeper, Tick, stack};
 use crate::task::{
-    Aborted, Awaited, Canceller, Interrupts, OtherEnd, Phase, Scheduler, TaskRef, Way,
-    cancel_on_interrupt,
+    Aborted, Awaited, Canceller, InterruptGuard, Interrupts, OtherEnd, Phase, Scheduler, TaskRef,
+    Way, cancel_on_interrupt,
 };
 
 impl Scheduler for Shared {
@@ -81,8 +81,10 @@ fn start_earlier(pool: &mut Locked<'_>, awaited: &Awaited, help: Help) -> Option
 fn start_now(shared: &Shared, awaited: &Awaited) -> Option<Taken> {
     let help = Some(willingness(shared, awaited)).filter(|help| *help == Help::WhenBusy)?;
     let mut pool = lock(shared);
-    start_earlier(&mut pool, awaited, help)
-        .or_else(|| pool.help(&awaited.tasks, shared.id.runner(), help))
+    let started = start_earlier(&mut pool, awaited, help)
+        .or_else(|| pool.help(&awaited.tasks, shared.id.runner(), help));
+    pool.end_flow();
+    started
 }
 
 /// Gives a task that the pool has started for this thread meanwhile, if any.
@@ -104,16 +106,23 @@ fn sleep(shared: &Shared, awaited: Awaited, sleeper: &Sleeper, until: Tick) -> O
     })
 }
 
-/// Runs a task within the one that waits. An interrupt that is to end the wait must reach that task,
-/// if it is one of the `awaited`.
-#[inline]
+/// Runs a task within the one that waits.
+#[inline(always)]
 fn run(shared: &Shared, task: Taken, awaited: &[TaskRef], interrupts: Interrupts) {
-    let is_awaited = |task: &&TaskRef| awaited.iter().any(|it| it.is(task));
-    let relayed =
-        (task.task.cell().filter(is_awaited)).filter(|_| interrupts == Interrupts::EndWait);
-    let _relay = relayed.map(|task| {
-        let (task, pool) = (task.clone(), shared.pool_ref());
-        cancel_on_interrupt(Canceller { task, pool })
-    });
+    let _relay = relay_interrupt(shared, &task, awaited, interrupts);
     perform_nested(shared, task, Starter::Joiner(shared.id.runner()));
+}
+
+/// An interrupt that is to end a wait must reach the task that the wait runs, if it is an awaited one.
+#[inline(never)]
+fn relay_interrupt(
+    shared: &Shared,
+    task: &Taken,
+    awaited: &[TaskRef],
+    interrupts: Interrupts,
+) -> Option<InterruptGuard> {
+    let task = (task.task.cell()).filter(|_| interrupts == Interrupts::EndWait)?;
+    let task = awaited.iter().find(|it| it.is(task))?.clone();
+    let pool = shared.pool_ref();
+    cancel_on_interrupt(Canceller { task, pool })
 }

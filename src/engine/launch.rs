@@ -104,13 +104,8 @@ fn stack_size(asked: Option<usize>) -> usize {
     });
     let size = asked.unwrap_or(*USUAL);
     // Where address space is scarce, a thousand threads must still fit.
-    size.saturating_add(
-        size / if cfg!(target_pointer_width = "64") {
-            2
-        } else {
-            6
-        },
-    )
+    let is_scarce = cfg!(not(target_pointer_width = "64"));
+    size.saturating_add(if is_scarce { size / 6 } else { size })
 }
 
 /// Runs user code.

@@ -44,12 +44,22 @@ pub(super) fn first_before(shared: &Shared, joined: &Header) -> Option<TaskRef> 
     first.ok()?.filter(is_earlier)
 }
 
+/// Forgets what a task has submitted, since it has ended.
+#[inline(never)]
+pub(super) fn clear() {
+    _ = SUBMITTED.try_with(|tasks| {
+        if !tasks.borrow().is_empty() {
+            tasks.take();
+        }
+    });
+}
+
 pub(super) fn forget_first() {
     _ = SUBMITTED.try_with(|tasks| tasks.borrow_mut().pop_front());
 }
 
 /// Replaces the list, since the thread has gone on to another task. Gives the earlier list.
-#[inline]
+#[inline(never)]
 pub(super) fn replace(tasks: VecDeque<TaskRef>) -> VecDeque<TaskRef> {
     (SUBMITTED.try_with(|own| own.replace(tasks))).unwrap_or_default()
 }

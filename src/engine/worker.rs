@@ -1,6 +1,5 @@
 //! A worker's loop: take a task, run it, and search, park or retire when there is none.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
@@ -186,7 +185,7 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     fn goes_on(&self) -> bool {
         if self.shared.switches.is_single() {
-            submitted::replace(VecDeque::new());
+            submitted::clear();
         }
         !self.shared.is_forked()
     }

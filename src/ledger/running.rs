@@ -374,7 +374,15 @@ impl<O: Outside> Ledger<O> {
     }
 
     /// Serves the line, and then does what the joins and the deadlocks call for.
+    #[inline]
     pub(super) fn see_to_waits(&mut self) {
+        if self.waits.has_work() || self.backlog.keeps_changes() {
+            self.act_on_waits();
+        }
+    }
+
+    #[inline(never)]
+    fn act_on_waits(&mut self) {
         // A stop serves nobody, but the tasks that it leaves running can still wait for each other.
         let has_stopped = self.state() >= State::Stop && !self.life.is_collecting();
         while self.waits.has_work() && (self.serve_line() || has_stopped) {
@@ -504,7 +512,9 @@ impl<O: Outside> Ledger<O> {
                 self.workers.retire();
                 return Next::Retired;
             }
-            self.serve_line();
+            if !self.is_line_empty() {
+                self.serve_line();
+            }
         }
         let mut next = self.take_task(id);
         if next.is_none() && self.has_keys() {

@@ -147,7 +147,7 @@ impl Group {
 }
 
 pub(super) struct Groups {
-    named: BTreeMap<Key, Group>,
+    named: BTreeMap<Key, Box<Group>>,
     unnamed: Group,
     turns: BTreeMap<Turn, Key>,
     clock: VirtualClock,
@@ -209,11 +209,13 @@ impl Groups {
     }
 
     pub(super) fn get(&self, name: Option<&Key>) -> Option<&Group> {
-        name.map_or(Some(&self.unnamed), |name| self.named.get(name))
+        name.map_or(Some(&self.unnamed), |name| Some(self.named.get(name)?))
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Group> {
-        [&self.unnamed].into_iter().chain(self.named.values())
+        [&self.unnamed]
+            .into_iter()
+            .chain(self.named.values().map(Box::as_ref))
     }
 
     /// Whether the group's limits let a newcomer start, once its ready tasks have.
@@ -249,7 +251,7 @@ impl Groups {
         }
         let allowance = self.limits.allowance(name);
         let group = (self.named.entry(name.clone()))
-            .or_insert_with(|| Group::new(self.clock.enter(name), allowance));
+            .or_insert_with(|| Box::new(Group::new(self.clock.enter(name), allowance)));
         let turn = group.turn();
         self.ready -= group.ready.len();
         self.startable -= group.startable();
@@ -388,7 +390,7 @@ impl Groups {
     /// False if there are more of those.
     pub(super) fn tidy(&mut self, most: usize) -> bool {
         while let Some(name) = self.emptied.pop() {
-            if self.named.get(&name).is_some_and(Group::is_empty) {
+            if self.named.get(&name).is_some_and(|group| group.is_empty()) {
                 let group = self.named.remove(&name).expect("it was just found");
                 if self.are_in_use() {
                     self.clock.leave(name, group.tag);

@@ -158,6 +158,11 @@ impl<O: Outside> Backlog<O> {
         self.queue.has_attention()
     }
 
+    #[inline]
+    pub(super) fn keeps_changes(&self) -> bool {
+        self.changes.is_some()
+    }
+
     /// Whether the workers have been given every task in the queue.
     pub(super) fn is_back_empty(&self) -> bool {
         self.queue.back().len() == 0
