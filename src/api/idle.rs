@@ -46,9 +46,12 @@ impl Executor {
     /// ```
     pub fn idle(&self) -> impl Future<Output = bool> + Send + Unpin + use<> {
         let (shared, mut watch) = (self.shared.clone(), Watch::new(&self.shared, Event::Idle));
-        poll_fn(move |cx| match shared.is_own_task() {
-            true => Poll::Ready(false),
-            false => watch.poll(cx).map(|()| true),
+        poll_fn(move |cx| {
+            if shared.is_own_task() {
+                Poll::Ready(false)
+            } else {
+                watch.poll(cx).map(|()| true)
+            }
         })
     }
 }

@@ -45,9 +45,10 @@ pub(super) struct Errands {
 
 impl Errands {
     pub(super) fn push(&mut self, errand: Effect) {
-        match is_slow(&errand) {
-            true => self.slow.push_back(errand),
-            false => self.urgent.push_back(errand),
+        if is_slow(&errand) {
+            self.slow.push_back(errand);
+        } else {
+            self.urgent.push_back(errand);
         }
     }
 

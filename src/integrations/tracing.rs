@@ -84,9 +84,12 @@ impl Subscriber {
         if has_only_global() {
             return Self::Global;
         }
-        dispatcher::get_default(|dispatch| match dispatch.is::<NoSubscriber>() {
-            true => Self::None,
-            false => Self::Other(dispatch.clone()),
+        dispatcher::get_default(|dispatch| {
+            if dispatch.is::<NoSubscriber>() {
+                Self::None
+            } else {
+                Self::Other(dispatch.clone())
+            }
         })
     }
 

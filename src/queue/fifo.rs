@@ -96,9 +96,10 @@ impl Fifo {
         let spare = mem::take(&mut self.spare);
         let mut newest = self.reopen(spare);
         let found = scan.through(&mut newest, End::Oldest);
-        match newest.is_empty() {
-            true => self.spare = newest,
-            false => self.closed.push_chunk(newest),
+        if newest.is_empty() {
+            self.spare = newest;
+        } else {
+            self.closed.push_chunk(newest);
         }
         found
     }

@@ -234,9 +234,12 @@ impl Whole<'_> {
     /// Takes a task, to make room for a newcomer. The first `spoken_for` tasks have a free worker
     /// on its way, so they take up no place in the queue and are not evicted.
     pub(crate) fn evict(&mut self, mut spoken_for: usize, priority: i32) -> Found {
-        let choose = |entry: &Entry| match entry.work.header().is_none_or(Header::can_be_evicted) {
-            true => Choice::Take,
-            false => Choice::Pass,
+        let choose = |entry: &Entry| {
+            if entry.work.header().is_none_or(Header::can_be_evicted) {
+                Choice::Take
+            } else {
+                Choice::Pass
+            }
         };
         self.take_front_back();
         let has_others = self.len() > spoken_for;
@@ -293,9 +296,9 @@ impl Whole<'_> {
             let mut live = entries.take(most).filter(|entry| entry.is_live());
             let head = live.next()?;
             let arrived = *head.stamp.get_or_insert(Stamp::new(now));
-            head.work
-                .header()
-                .inspect(|task| task.set_stamp(head.stamp));
+            if let Some(task) = head.work.header() {
+                task.set_stamp(head.stamp);
+            }
             let stamps = live.filter_map(|entry| entry.stamp).chain([arrived]);
             stamps.map(Stamp::arrived).min()
         };

@@ -70,9 +70,12 @@ impl Levels {
         let few = self.levels.len() <= FEW;
         let level = self.levels.entry(Reverse(priority));
         let level = level.or_insert_with(|| self.spares.level());
-        level.push_blank(|| match few {
-            true => self.spares.chunk(),
-            false => Chunk::new(),
+        level.push_blank(|| {
+            if few {
+                self.spares.chunk()
+            } else {
+                Chunk::new()
+            }
         })
     }
 

@@ -412,9 +412,9 @@ impl Aborted {
 
     /// Tells the watchers ahead of the destructors, which may take any time.
     pub(crate) fn notify(&mut self, report: &dyn Report) {
-        self.1
-            .take()
-            .inspect(|before| self.0.notify(*before, report));
+        if let Some(before) = self.1.take() {
+            self.0.notify(before, report);
+        }
     }
 
     #[inline]

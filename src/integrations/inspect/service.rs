@@ -48,7 +48,9 @@ impl Service {
     }
 
     pub(super) fn add(&self, pool: WeakPool) {
-        pool.upgrade().inspect(|pool| self.prepare(pool));
+        if let Some(pool) = pool.upgrade() {
+            self.prepare(&pool);
+        }
         self.insert(pool);
     }
 
