@@ -63,12 +63,21 @@ pub(super) enum Needs {
     First,
 }
 
+/// Spares a wait the search for a task of its own pool, when all the tasks are of one.
+enum Pools {
+    None,
+    One(PoolRef),
+    Several,
+}
+
 /// Cancels what is left when it is dropped.
 pub(super) struct Flight<'scope, T> {
     slots: Vec<Slot<'scope, T>>,
     free: Vec<usize>,
     /// Slots and their turns, oldest first. Some may have landed.
     order: VecDeque<(usize, u64)>,
+    /// The pools that its tasks have come from since it was last empty.
+    pools: Pools,
     inbox: Arc<Mutex<Inbox>>,
     /// [`os::forks`] at the last poll.
     forks: u32,
@@ -81,6 +90,7 @@ impl<'scope, T> Flight<'scope, T> {
             slots,
             free,
             order,
+            pools: Pools::None,
             inbox,
             forks: os::forks(),
         }
@@ -91,6 +101,12 @@ impl<'scope, T> Flight<'scope, T> {
     }
 
     pub(super) fn push(&mut self, member: Member<'scope, T>, tag: usize) {
+        let pool = member.handle().pool();
+        match &self.pools {
+            Pools::One(only) if only.is(pool) => {}
+            _ if self.len() == 0 => self.pools = Pools::One(pool.clone()),
+            _ => self.pools = Pools::Several,
+        }
         if self.order.len() > 2 * self.len() + 8 {
             let slots = &self.slots;
             self.order.retain(|(slot, turn)| slots[*slot].turn == *turn);
@@ -238,6 +254,9 @@ impl<T> Landing<'_, '_, T> {
 
 impl<T> Goal for Landing<'_, '_, T> {
     fn pool(&self) -> Option<&PoolRef> {
+        if let Pools::One(only) = &self.flight.pools {
+            return Some(only);
+        }
         let pools = || self.handles().map(TaskHandle::pool);
         let own = is_in_any_pool().then(|| pools().find(|pool| pool.is_own_task()));
         own.flatten().or_else(|| pools().next())
