@@ -213,7 +213,12 @@ impl Capacity {
         if self.staff.workers == 0 {
             return 0;
         }
-        (self.places).saturating_sub(self.usage.held_back + self.excess())
+        self.places.saturating_sub(self.taken_places())
+    }
+
+    #[inline]
+    pub(super) fn taken_places(&self) -> usize {
+        self.usage.held_back + self.excess()
     }
 
     /// The most tasks and permits that the pool holds.

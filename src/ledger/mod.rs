@@ -249,7 +249,8 @@ impl<O: Outside> Ledger<O> {
             capacity.runnable_tasks()
         } else {
             // In a pause, only a task that is waited for may start.
-            capacity.active() + usize::from(capacity.is_paused() && self.waits.needs_worker())
+            let may_start = capacity.is_paused() && capacity.active() < capacity.ceiling();
+            capacity.active() + usize::from(may_start && self.waits.needs_worker())
         };
         to_run > self.workers.awake() && self.workers.may_wake()
     }

@@ -196,7 +196,10 @@ impl<O: Outside> Backlog<O> {
             return KeyUse::Free;
         };
         let is_queued = || match holder.phase() {
-            Phase::Queued => free_workers < self.usage().ready.max(1),
+            Phase::Queued => {
+                free_workers < self.usage().ready.max(1)
+                    || !self.has_slot(holder.meta().group.as_ref(), None)
+            }
             phase => phase == Phase::Timed,
         };
         let is_limited = self.max_queued_per_key != usize::MAX;
@@ -248,6 +251,10 @@ impl<O: Outside> Backlog<O> {
     /// The tasks that wait for their key or in a named group.
     fn listed(&self) -> impl Iterator<Item = &TaskRef> {
         self.groups.iter().flat_map(Group::listed)
+    }
+
+    pub(super) fn joined_retries(&self) -> &[TaskRef] {
+        &self.joined_retries
     }
 
     /// The tasks that may need more than a free worker before they give up their places.

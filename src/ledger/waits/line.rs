@@ -102,6 +102,10 @@ impl Line {
         self.waiters[&ticket].meta()
     }
 
+    pub(super) fn cell(&self, ticket: Ticket) -> Option<&TaskRef> {
+        self.waiters[&ticket].cell()
+    }
+
     /// The waiters from this ticket on.
     pub(in crate::ledger) fn from(&self, start: Ticket) -> impl Iterator<Item = (Ticket, &Waiter)> {
         (self.waiters.range(start..)).map(|(ticket, waiter)| (*ticket, waiter))

@@ -5,16 +5,20 @@
 
 mod deadlock;
 mod line;
+mod scene;
+mod search;
 mod subjects;
 mod threads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::task::{Poll, Waker};
 
-pub(super) use self::deadlock::{Action, Prospect, Scene};
+pub(super) use self::deadlock::Action;
+use self::deadlock::Verdict;
 use self::line::Line;
 pub(crate) use self::line::{Answer, Waiter};
+pub(super) use self::scene::{Prospect, Scene};
 use self::subjects::{Subject, Subjects};
 use self::threads::Threads;
 pub(crate) use self::threads::{Help, Join};
@@ -34,6 +38,8 @@ pub(super) struct Waits {
     subjects: Subjects,
     /// The threads whose waits may have become unable to end.
     unsearched: Vec<Runner>,
+    /// The threads whose waits are searched again after any change.
+    watched: BTreeSet<Runner>,
     /// Whether every worker waited at the last look.
     did_all_workers_wait: bool,
 }
@@ -62,6 +68,7 @@ impl Waits {
     ) -> Scene<'a, O> {
         Scene {
             threads: &self.threads,
+            subjects: &self.subjects,
             line: &self.line,
             backlog,
             capacity,
@@ -74,9 +81,14 @@ impl Waits {
         !self.threads.is_empty() && self.subjects.first(&Subject::Worker, None).is_some()
     }
 
-    /// Whether that worker has yet to be started.
+    /// Whether a wait needs a worker that has yet to be started.
     pub(super) fn wants_thread(&self, capacity: &Capacity) -> bool {
-        self.needs_worker() && !capacity.has_worker_for_wait(self.threads.count_workers())
+        let waiting = self.threads.count_workers();
+        // Only the tasks that are ready can make room, be it in the queue or behind a key.
+        let is_line_blocked = !self.line.is_empty()
+            && waiting >= capacity.active().max(1)
+            && capacity.unserved_tasks() > 0;
+        (is_line_blocked || self.needs_worker()) && !capacity.has_worker_for_wait(waiting)
     }
 
     /// The task that the first of those joins waits for.
@@ -246,7 +258,11 @@ impl Waits {
         let (scene, mut subjects) = (self.scene(backlog, capacity), Vec::new());
         for task in &awaited.tasks {
             let next = scene.next_for(task);
-            let key = task.meta().key.as_ref().filter(|_| !next.is(task));
+            let key = task
+                .meta()
+                .key
+                .as_ref()
+                .filter(|_| task.phase() < Phase::Running);
             let group = (next.meta().group.as_ref()).filter(|_| next.phase().is_waiting());
             subjects.push(Subject::task(task));
             subjects.extend(key.cloned().map(Subject::Key));
@@ -271,12 +287,14 @@ impl Waits {
             // If the workers are stuck now, all of them are. So a search from any one will show it.
             self.unsearched.extend(self.threads.workers().next());
         }
+        self.unsearched.extend(mem::take(&mut self.watched));
         loop {
             if let Some(&runner) = self.unsearched.last() {
-                // The thread stays on the list, since one action may not be enough.
-                let action = self.scene(backlog, capacity).resolve(runner);
-                if action.is_some() {
-                    return action;
+                match self.scene(backlog, capacity).resolve(runner) {
+                    // The thread stays on the list, since one action may not be enough.
+                    Verdict::Act(action) => return Some(action),
+                    Verdict::Watch => _ = self.watched.insert(runner),
+                    Verdict::Leave => {}
                 }
                 self.unsearched.pop();
             } else if let Some((subject, after)) = self.subjects.take_changed() {

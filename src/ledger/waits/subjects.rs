@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Included, Unbounded};
-use std::ptr;
+use std::{iter, ptr};
 
 use super::threads::Help;
 use crate::key::Key;
@@ -47,6 +47,13 @@ impl Subjects {
         };
         let (found, place) = self.joins.range((start, Unbounded)).next()?;
         (found == subject).then_some(*place)
+    }
+
+    /// The joins under a subject that would run their task.
+    pub(super) fn helpers(&self, subject: Subject) -> impl Iterator<Item = Runner> {
+        let first = self.first(&subject, None);
+        let places = iter::successors(first, move |place| self.first(&subject, Some(*place)));
+        places.map_while(|(help, runner)| (help == Help::WhenBusy).then_some(runner))
     }
 
     pub(super) fn note_change(&mut self, subject: Subject) {
