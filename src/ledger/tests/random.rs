@@ -6,18 +6,19 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use super::simulation::{Call, Simulation};
+use super::simulation::{Call, Doing, Simulation};
 use super::tasks::{Record, meta};
 use super::waiting::Wait;
 use super::world::{CLOCK, ms};
+use crate::group_limits::GroupLimits;
 use crate::ledger::{Event, Help, Ledger, Sender};
 use crate::settings::{Growth, KeepTimers, Policy, Queue, Settings};
 use crate::state::State;
 use crate::sync::Tick;
-use crate::task::{Kind, Meta, Phase};
+use crate::task::{Kind, Meta, Phase, Until};
 
-const SEEDS: Range<u64> = 0..if cfg!(miri) { 2 } else { 1000 };
-const MOST_FAILURES: usize = 5;
+const SEEDS: Range<u64> = 0..if cfg!(miri) { 2 } else { 1500 };
+const MOST_FAILURES: usize = 4;
 const STEPS: usize = 200;
 /// Far more steps than any pool of this size needs to come to rest.
 const PATIENCE: usize = 2000;
@@ -50,13 +51,26 @@ fn settings(rng: &mut Rng, kind: Queue) -> Settings {
         ),
         max_queue_wait: one_in(rng, 4).then(|| ms(20)),
         max_running_per_group: rng.bool().then(|| rng.usize(1..=2)),
+        max_queued_per_key: one_in(rng, 3).then(|| rng.usize(1..=2)),
         ..Settings::default()
     }
 }
 
+fn group_limits(rng: &mut Rng) -> GroupLimits {
+    let mut limits = GroupLimits::new().weight(rng.u32(1..=3));
+    if rng.bool() {
+        limits = limits.max_running(rng.usize(1..=2));
+    }
+    if one_in(rng, 3) {
+        limits = limits.rate(rng.u32(1..=3), ms(20));
+    }
+    limits
+}
+
 impl Simulation {
     fn random_meta(&mut self) -> Meta {
-        let rng = &mut self.rng;
+        let (now, rng) = (self.now(), &mut self.rng);
+        let finish_by = one_in(rng, 16).then(|| now.plus(ms(rng.u64(0..40))));
         let kind = pick(rng, &[Kind::Plain, Kind::Plain, Kind::Retrying]);
         let key = rng.bool().then(|| rng.u8(..3));
         let group = rng.bool().then(|| rng.u8(..2));
@@ -64,6 +78,8 @@ impl Simulation {
             priority: rng.i32(0..3),
             max_queue_wait: one_in(rng, 5).then(|| ms(rng.u64(0..20))),
             max_run_time: one_in(rng, 8).then(|| ms(5)),
+            timeout: one_in(rng, 8).then(|| ms(rng.u64(1..30))),
+            finish_by: finish_by.unwrap_or(Tick::NEVER),
             ..meta(kind, key, group)
         }
     }
@@ -138,16 +154,60 @@ impl Simulation {
         let can_join =
             |it: &Record| !it.task.phase().is_settled() && it.task.phase() != Phase::Loose;
         let tasks = (0..self.tasks.len()).filter(|index| can_join(&self.tasks[*index]));
-        let task = self.rng.choice(tasks.collect::<Vec<_>>());
-        if let Some((slot, task)) = self.any_in_task().zip(task) {
-            let has_stack = !one_in(&mut self.rng, 8);
-            let help = if has_stack {
-                Help::WhenBusy
-            } else {
-                Help::NoStack
+        // Nobody has a task's handle until its submitter has returned.
+        let is_being_sent = |task: usize| {
+            (self.threads())
+                .any(|it| matches!(it.doing, Doing::AwaitingRoom(.., sent) if sent == Some(task)))
+        };
+        let mut tasks = Vec::from_iter(tasks.filter(|it| !is_being_sent(*it)));
+        self.rng.shuffle(&mut tasks);
+        tasks.truncate(pick(&mut self.rng, &[1, 1, 1, 2, 3]));
+        if let Some(slot) = self.any_in_task().filter(|_| !tasks.is_empty()) {
+            use Help::{LastResort, Never, NoStack, WhenBusy};
+            let help = pick(
+                &mut self.rng,
+                &[
+                    WhenBusy, WhenBusy, WhenBusy, WhenBusy, LastResort, Never, Never, NoStack,
+                ],
+            );
+            let wait = Wait {
+                is_timed: help == LastResort || help != WhenBusy && one_in(&mut self.rng, 4),
+                ..Wait::join(tasks[0], help)
             };
-            self.begin_wait(slot, Wait::join(task, help));
+            self.begin_wait(slot, Wait { tasks, ..wait });
         }
+    }
+
+    /// Ends one of the waits that `may_end` allows. That gets `None` for a wait for room.
+    fn give_up_any(&mut self, may_end: fn(Option<&Wait>) -> bool) {
+        let waits = |slot: &usize| {
+            self.threads[*slot].as_ref().is_some_and(|it| {
+                matches!(it.doing, Doing::Blocked(_) | Doing::AwaitingRoom(..))
+                    && may_end(it.frames.last().unwrap().wait.as_ref())
+            })
+        };
+        let slots = Vec::from_iter((0..CLOCK).filter(waits));
+        if let Some(slot) = self.rng.choice(slots) {
+            self.give_up_wait(slot);
+        }
+    }
+
+    /// One of the pool's own tasks does something that may make it wait, or stops waiting.
+    fn wait_somehow(&mut self, meta: Meta) {
+        let (kind, slot) = (Kind::Scoped, self.any_in_task());
+        match (self.rng.u8(..12), slot) {
+            (0..5, _) => self.join_any(),
+            (5..7, Some(slot)) => self.send_from(slot, Some(meta)),
+            (7..10, Some(slot)) => self.send_from(slot, Some(Meta { kind, ..meta })),
+            (10, Some(slot)) => self.send_from(slot, None),
+            (11, _) => self.give_up_any(|wait| wait.is_none_or(|it| it.until == Until::Settled)),
+            _ => {}
+        }
+    }
+
+    fn limit_any_group(&mut self) {
+        let (name, limits) = (self.rng.u8(..2), group_limits(&mut self.rng));
+        self.set_group(name.into(), limits);
     }
 
     fn reconfigure(&mut self) {
@@ -159,7 +219,7 @@ impl Simulation {
         self.unlock();
     }
 
-    fn stop(&mut self) {
+    pub(super) fn stop(&mut self) {
         let mut unstarted = Vec::new();
         self.ledger.stop();
         while self.ledger.collect(&mut unstarted) {
@@ -172,7 +232,7 @@ impl Simulation {
         let records: Vec<_> = records.map(|index| &self.tasks[index]).collect();
         for (index, record) in records.iter().enumerate() {
             let passes =
-                |earlier: &&Record| earlier.shares_key(record) && earlier.turn > record.turn;
+                |earlier: &&Record| earlier.shares_key(record) && record.is_earlier_than(earlier);
             assert!(
                 !records[..index].iter().any(passes),
                 "a key came back out of order"
@@ -184,10 +244,14 @@ impl Simulation {
     }
 
     fn end_somehow(&mut self) {
-        match self.rng.u8(..4) {
+        match self.rng.u8(..5) {
             0 => self.end(Ledger::shut_down),
             1 => self.end(|ledger| ledger.drain(KeepTimers::OneShot, Tick::NEVER)),
             2 => self.stop(),
+            3 => {
+                let grace = ms(self.rng.u64(..12));
+                self.drain(grace);
+            }
             _ => self.end(|ledger| ledger.drain(KeepTimers::None, Tick::NEVER)),
         }
     }
@@ -203,22 +267,35 @@ impl Simulation {
             Sender::Outsider
         };
         let time = ms(self.rng.u64(0..12));
-        match self.rng.u8(..100) {
+        // In these lives the tasks wait far more often, and there is no bare closure to hinder the oracle.
+        let is_tangled = allows(5);
+        match self.rng.u8(..if is_tangled { 140 } else { 100 }) {
             0..16 => _ = self.submit(meta, sender, false),
             16..19 => _ = self.submit(meta, sender, true),
-            19..24 => self.execute(),
+            19..24 if !is_tangled => self.execute(),
             24..28 => self.send(None, sender, true),
             28..32 => self.use_permit(meta),
             32 => self.drop_permit(),
-            33..35 => self.schedule(if toss { Kind::Timer } else { Kind::Series }, time),
+            33..35 => {
+                let kind = if toss { Kind::Timer } else { Kind::Series };
+                // A series that may not wait at all would skip its runs for ever.
+                let max_queue_wait = meta.max_queue_wait.filter(|it| !it.is_zero());
+                self.schedule(
+                    Meta {
+                        kind,
+                        max_queue_wait,
+                        ..meta
+                    },
+                    time,
+                );
+            }
             35..38 => self.cancel_any(),
             38..44 => self.advance(time),
             44..58 => self.end_any_task(),
-            58..61 if allows(0) => self.join_any(),
-            61 if allows(0) => _ = self.any_in_task().map(|slot| self.await_room(slot)),
+            58..62 if allows(0) => self.wait_somehow(meta),
             62..64 if allows(1) => self.set_paused(toss),
             64 if allows(2) => self.reconfigure(),
-            65..67 if allows(3) => self.refuses_threads = toss,
+            65..67 if allows(3) && !is_tangled => self.refuses_threads = toss,
             67 if allows(4) && toss => self.end_somehow(),
             68..70 if self.idle_watcher.is_none() => {
                 self.idle_watcher = Some(self.watch(Event::Idle))
@@ -231,7 +308,12 @@ impl Simulation {
                     self.go_on(call);
                 }
             }
-            72..76 => self.come_to_rest(),
+            72..76 | 100..110 => self.come_to_rest(),
+            76 if allows(2) => {
+                self.was_reconfigured = true;
+                self.limit_any_group();
+            }
+            110.. => self.wait_somehow(meta),
             _ => _ = self.move_any(),
         }
     }
@@ -247,7 +329,10 @@ impl Simulation {
             } else if self.any_in_task().is_some() {
                 self.checked(Self::end_any_task);
             } else {
-                self.advance(ms(10));
+                self.checked(|pool| pool.give_up_any(|wait| wait.is_some_and(|it| it.is_timed)));
+                self.come_to_rest();
+                let time = ms(self.rng.u64(1..=12));
+                self.advance(time);
             }
         }
         panic!(
@@ -276,7 +361,8 @@ impl Simulation {
     }
 }
 
-fn live(seed: u64) {
+/// Says how many waits have failed, and rightly.
+fn live(seed: u64) -> usize {
     use KeepTimers::{All, None, OneShot, Repeating};
     let rng = &mut Rng::with_seed(!seed);
     let kinds = [
@@ -288,6 +374,7 @@ fn live(seed: u64) {
     let settings = settings(rng, kinds[seed as usize % kinds.len()]);
     let mut pool = Simulation::new(settings, pick(rng, &[All, None, OneShot, Repeating]), seed);
     let troubles = rng.u8(..);
+    (0..rng.u8(..3)).for_each(|_| pool.limit_any_group());
     let world = Rc::clone(&pool.world);
     let life = AssertUnwindSafe(|| {
         (0..STEPS).for_each(|_| pool.checked(|pool| pool.act(troubles)));
@@ -295,12 +382,14 @@ fn live(seed: u64) {
     });
     if catch_unwind(life).is_err() {
         pool.describe();
+        let limits = Vec::from_iter(pool.groups.iter().map(|(name, it)| (name, it.limits)));
         let (life, settings) = (&pool.ledger.life, pool.ledger.settings());
         panic!(
-            "seed {seed}, troubles {troubles:08b}, at {:?}: {life:?}, {settings:?}",
+            "seed {seed}, troubles {troubles:08b}, at {:?}: {life:?}, {settings:?}, {limits:?}",
             world.time
         );
     }
+    pool.deadlocks
 }
 
 #[test]
@@ -309,7 +398,17 @@ fn every_life_of_a_pool_keeps_the_promises() {
         let (first, end) = seeds.split_once("..").expect("a range, such as 17..18");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    let fails = |seed: &u64| catch_unwind(|| live(*seed)).is_err();
-    let failed = Vec::from_iter(chosen.unwrap_or(SEEDS).filter(fails).take(MOST_FAILURES));
+    let (seeds, mut deadlocks) = (chosen.unwrap_or(SEEDS), 0);
+    let fails = |seed: &u64| {
+        catch_unwind(|| live(*seed))
+            .map(|it| deadlocks += it)
+            .is_err()
+    };
+    let failed = Vec::from_iter(seeds.clone().filter(fails).take(MOST_FAILURES));
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    println!("the oracle has agreed with {deadlocks} failed waits");
+    assert!(
+        deadlocks >= seeds.count() / 100 * 20,
+        "too few waits fail to put the search to the test"
+    );
 }

@@ -9,7 +9,7 @@ use crate::settings::{KeepTimers, Policy, Queue, Settings};
 use crate::state::State;
 use crate::task::{Kind, Mark, Meta, Phase};
 
-fn pool(core: usize, max: usize, queue: Queue, edit: fn(&mut Settings)) -> Simulation {
+pub(super) fn pool(core: usize, max: usize, queue: Queue, edit: fn(&mut Settings)) -> Simulation {
     let mut settings = Settings {
         core_threads: core,
         max_threads: max,
@@ -21,17 +21,17 @@ fn pool(core: usize, max: usize, queue: Queue, edit: fn(&mut Settings)) -> Simul
 }
 
 impl Simulation {
-    fn add(&mut self, meta: Meta) -> usize {
+    pub(super) fn add(&mut self, meta: Meta) -> usize {
         let task = self.submit(meta, Sender::Outsider, false);
         self.come_to_rest();
         task
     }
 
-    fn phase(&self, task: usize) -> Phase {
+    pub(super) fn phase(&self, task: usize) -> Phase {
         self.tasks[task].task.phase()
     }
 
-    fn slot_of(&self, task: usize) -> usize {
+    pub(super) fn slot_of(&self, task: usize) -> usize {
         let runner = self.tasks[task].task.runner();
         let slot = self
             .threads
@@ -67,7 +67,7 @@ fn the_last_worker_stays_for_a_waiter_that_a_pause_holds_back() {
 fn a_worker_that_was_started_for_a_timer_waits_for_it() {
     let mut pool = pool(0, 1, Queue::Unbounded, |it| it.keep_alive = ms(0));
     for _ in 0..20 {
-        pool.schedule(Kind::Timer, ms(0));
+        pool.schedule(Meta::new(Kind::Timer), ms(0));
         pool.run_until(|pool| pool.workers().next().is_none());
     }
     assert_eq!(
@@ -80,7 +80,7 @@ fn a_worker_that_was_started_for_a_timer_waits_for_it() {
 #[test]
 fn a_due_timer_keeps_the_pool_from_being_idle() {
     let mut pool = pool(1, 1, Queue::Unbounded, |_| {});
-    pool.schedule(Kind::Timer, ms(0));
+    pool.schedule(Meta::new(Kind::Timer), ms(0));
     let idle = pool.watch(Event::Idle);
     pool.come_to_rest();
     assert!(!idle.is_raised());
@@ -158,7 +158,7 @@ fn a_pause_leaves_a_joined_task_to_another_worker_if_its_joiner_may_not_run_it()
 #[test]
 fn only_the_thread_that_shuts_down_cancels_many_timers() {
     let mut pool = pool(1, 1, Queue::Unbounded, |_| {});
-    (0..3 * SLICE).for_each(|_| pool.schedule(Kind::Timer, ms(1000)));
+    (0..3 * SLICE).for_each(|_| pool.schedule(Meta::new(Kind::Timer), ms(1000)));
     pool.end(Ledger::shut_down);
     assert!(
         pool.ledger.reconcile().is_none(),
@@ -217,4 +217,18 @@ fn groups_get_equal_time_on_one_worker() {
         used[task % 2] += time;
         assert!(used[0].abs_diff(used[1]) <= 50, "{used:?}");
     }
+}
+
+#[test]
+fn a_task_that_its_group_holds_back_counts_as_queued_for_its_key() {
+    let mut pool = pool(3, 3, Queue::Unbounded, |it| {
+        it.when_full = Policy::Abort;
+        (it.max_running_per_group, it.max_queued_per_key) = (Some(1), Some(1));
+    });
+    let brief = pool.add(plain());
+    pool.add(meta(Kind::Plain, None, Some(0)));
+    pool.add(meta(Kind::Plain, Some(0), Some(0)));
+    pool.step(pool.slot_of(brief));
+    let second = pool.add(meta(Kind::Plain, Some(0), None));
+    assert_eq!(pool.phase(second), Phase::Stopped, "it was not refused");
 }

@@ -24,10 +24,14 @@ impl Simulation {
             self.start_clock();
             self.unlock();
         }
-        let waits = [meta.max_queue_wait, self.ledger.settings().max_queue_wait];
+        let waits = [
+            meta.max_queue_wait,
+            meta.timeout,
+            self.ledger.settings().max_queue_wait,
+        ];
         let wait = waits.into_iter().flatten().min().unwrap_or(Duration::MAX);
         let mut record = Record::new(meta);
-        record.deadline = self.now().plus(wait);
+        record.deadline = self.now().plus(wait).min(record.task.meta().finish_by);
         let stamp = self.ledger.arrive(record.task.meta());
         let request = Request::of(record.task.clone(), stamp);
         self.tasks.push(record);
@@ -76,18 +80,21 @@ impl Simulation {
         });
     }
 
-    pub(super) fn use_permit(&mut self, mut meta: Meta) {
+    pub(super) fn use_permit(&mut self, meta: Meta) {
         let Some(room) = self.permits.pop() else {
             return;
         };
-        // A permit's task has its place already, and so does not wait for those in line.
-        meta.key
-            .take_if(|key| self.ledger.waits.line().first_of_key(key).is_some());
+        let line = self.ledger.waits.line();
+        let passes_line = (meta.key.as_ref()).is_some_and(|key| line.first_of_key(key).is_some());
         let task = self.new_request(meta);
         match self.ledger.give_back(room) {
             Ok(()) => self.enqueue(task),
             Err(reason) => self.refuse(Some(task), reason),
         }
+        let record = self.tasks.last_mut().unwrap();
+        record.had_permit = true;
+        // It has its place already, and so does not wait for those of its key that are in line.
+        record.turn.take_if(|_| passes_line);
         self.unlock();
     }
 
@@ -96,12 +103,13 @@ impl Simulation {
         self.unlock();
     }
 
-    pub(super) fn schedule(&mut self, kind: Kind, delay: Duration) {
+    pub(super) fn schedule(&mut self, meta: Meta, delay: Duration) {
         if self.ledger.state() == State::Running {
-            let mut record = Record::new(Meta::new(kind));
-            record.not_before = self.now().plus(delay);
+            let mut record = Record::new(meta);
+            let due = self.now().plus(delay);
+            record.set_due(due);
             self.start_clock();
-            self.ledger.schedule(&record.task, record.not_before);
+            self.ledger.schedule(&record.task, due);
             self.tasks.push(record);
             self.end_flow();
         }
@@ -127,7 +135,7 @@ impl Simulation {
     }
 
     /// Ends the hold of the lock.
-    fn place(&mut self, new: Newcomer) {
+    pub(super) fn place(&mut self, new: Newcomer) {
         let meta = new
             .task
             .as_ref()
@@ -184,7 +192,7 @@ impl Simulation {
         }
     }
 
-    fn line_up(&mut self, Newcomer { task, sender, .. }: Newcomer, has_caller: bool) {
+    pub(super) fn line_up(&mut self, Newcomer { task, sender, .. }: Newcomer, has_caller: bool) {
         task.as_ref().inspect(|task| self.give_turn(task));
         let flag = Arc::<Flag>::default();
         let (caller, runner) = (has_caller.then(|| Arc::clone(&flag).into()), None);
@@ -200,14 +208,14 @@ impl Simulation {
     }
 
     /// For a caller that has been woken.
-    pub(super) fn take_answer(&mut self, ticket: Ticket) {
+    pub(super) fn take_answer(&mut self, ticket: Ticket) -> Answer {
         match self.ledger.poll_line(ticket, &mut Waker::noop().clone()) {
-            Poll::Ready(answer) => self.accept(answer),
+            Poll::Ready(answer) => answer,
             Poll::Pending => panic!("a caller was woken with no answer"),
         }
     }
 
-    fn accept(&mut self, answer: Answer) {
+    pub(super) fn accept(&mut self, answer: Answer) {
         match answer {
             Answer::Room(room) => self.permits.push(room),
             Answer::Refused(reason, task) => self.refuse(task, reason),
@@ -221,9 +229,12 @@ impl Simulation {
         match call {
             Call::Place(new) | Call::AwaitStart(new, _) => self.place(new),
             Call::Start(id, asker) => self.decide_start(id, asker),
-            Call::AwaitRoom(ticket, flag) if flag.is_raised() => self.take_answer(ticket),
-            Call::AwaitRoom(ticket, _) => {
-                let answer = self.ledger.leave_line(ticket);
+            Call::AwaitRoom(ticket, flag) => {
+                let answer = if flag.is_raised() {
+                    self.take_answer(ticket)
+                } else {
+                    self.ledger.leave_line(ticket)
+                };
                 self.accept(answer);
             }
             Call::Grow => self.grow(),

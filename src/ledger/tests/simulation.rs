@@ -1,33 +1,43 @@
 //! The state of an imagined engine, its main lock and its clock thread.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::tasks::Record;
+use super::oracle::Stuck;
+use super::tasks::{AFTER_SKIP, Record};
 use super::waiting::Wait;
 use super::world::{CLOCK, Flag, World, thread_of, unparker};
+use crate::group_limits::GroupLimits;
+use crate::key::Key;
 use crate::ledger::workers::Rest;
 use crate::ledger::{
-    ClockStep, Effect, Effects, Event, Ledger, Request, Room, Sender, Starter, Threads,
+    Answer, ClockStep, Effect, Effects, Event, Ledger, Request, Room, Sender, Starter, Threads,
 };
 use crate::queue::Taken;
 use crate::reason::RejectReason;
 use crate::settings::{KeepTimers, Settings};
 use crate::stats::DropCause;
 use crate::sync::{Sleeper, Tick};
-use crate::task::{Header, Runner, TaskRef, Ticket, WorkerId};
+use crate::task::{FailedRun, Header, Runner, TaskRef, Ticket, WorkerId};
 
 /// A task that a thread is in.
 pub(super) struct Frame {
     pub(super) taken: Taken,
+    /// Its record, unless it is a bare closure.
+    pub(super) task: Option<usize>,
     pub(super) starter: Starter,
+    pub(super) began: Tick,
+    pub(super) time_out: Tick,
     pub(super) is_late: bool,
     pub(super) is_watched: bool,
     /// Whether it counts against its group's limit.
     pub(super) has_slot: bool,
     pub(super) wait: Option<Wait>,
+    /// The scoped tasks that it must wait for before it returns.
+    pub(super) scope: Vec<usize>,
 }
 
 pub(super) enum Doing {
@@ -39,7 +49,9 @@ pub(super) enum Doing {
     Resting(Rest, Tick),
     Running,
     Blocked(Sleeper),
-    AwaitingRoom(Ticket, Arc<Flag>),
+    /// These two have the task that needs room, unless it is a permit that does.
+    AwaitingRoom(Ticket, Arc<Flag>, Option<usize>),
+    Answered(Answer, Option<usize>),
     Departing,
 }
 
@@ -49,6 +61,22 @@ pub(super) struct Thread {
     pub(super) doing: Doing,
     pub(super) frames: Vec<Frame>,
     pub(super) idle_since: Option<Tick>,
+}
+
+impl Thread {
+    pub(super) fn slots_in(&self, group: &Key) -> usize {
+        let holders = self.frames.iter().filter(|it| it.has_slot);
+        holders
+            .filter(|it| it.taken.task.meta().group.as_ref() == Some(group))
+            .count()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Group {
+    pub(super) limits: GroupLimits,
+    /// The starts since it was given a rate.
+    pub(super) starts: Vec<Tick>,
 }
 
 /// A submission, or with no task a request for a permit, that has not found its place yet.
@@ -90,6 +118,11 @@ pub(super) struct Simulation {
     pub(super) permits: Vec<Room>,
     pub(super) idle_watcher: Option<Arc<Flag>>,
     pub(super) refusals: Vec<RejectReason>,
+    pub(super) groups: BTreeMap<Key, Group>,
+    /// The end of a drain's grace period.
+    pub(super) horizon: Tick,
+    /// How many failed waits the oracle has agreed with.
+    pub(super) deadlocks: usize,
     pub(super) last_turn: usize,
     pub(super) refuses_threads: bool,
     pub(super) has_refused_thread: bool,
@@ -115,6 +148,9 @@ impl Simulation {
             permits: Vec::new(),
             idle_watcher: None,
             refusals: Vec::new(),
+            groups: BTreeMap::new(),
+            horizon: Tick::NEVER,
+            deadlocks: 0,
             last_turn: 0,
             refuses_threads: false,
             has_refused_thread: false,
@@ -168,38 +204,41 @@ impl Simulation {
     pub(super) fn describe(&self) {
         for (index, it) in self.tasks.iter().enumerate() {
             let (meta, phase) = (it.task.meta(), it.task.phase());
-            if !it.is_destroyed() {
+            if !it.is_destroyed() || self.has_just_deadlocked(index) {
                 let (kind, key, group) = (meta.kind, &meta.key, &meta.group);
                 println!("{index}: {kind:?} {phase:?}, key {key:?}, group {group:?}");
             }
         }
-        for thread in self.threads() {
+        for (slot, thread) in self.threads.iter().enumerate() {
+            let Some(thread) = thread else { continue };
             let doing = match thread.doing {
                 Doing::Blocked(_) => "blocked".to_owned(),
-                Doing::AwaitingRoom(ticket, _) => format!("in line with {ticket:?}"),
+                Doing::AwaitingRoom(.., task) => format!("in line with {task:?}"),
+                Doing::Answered(_, task) => format!("answered for {task:?}"),
                 _ => "not waiting".to_owned(),
             };
-            println!("{:?} is {doing}", thread.runner);
+            println!("thread {slot}, {:?}, is {doing}", thread.runner);
             for frame in &thread.frames {
-                let task = frame.taken.task.header().and_then(|it| self.index_of(it));
-                println!("  in {task:?}, waits for {:?}", frame.wait);
+                println!("  in {:?}, waits for {:?}", frame.task, frame.wait);
             }
         }
     }
 
     /// Ends a hold of the main lock.
     pub(super) fn unlock(&mut self) {
+        let stuck = self.foresee();
         let effects = self.ledger.reconcile();
-        self.release(effects);
+        self.release(effects, stuck);
     }
 
     /// As `unlock`, where the engine knows that only tasks or timers have come and gone.
     pub(super) fn end_flow(&mut self) {
+        let stuck = self.foresee();
         let effects = self.ledger.reconcile_flow();
-        self.release(effects);
+        self.release(effects, stuck);
     }
 
-    fn release(&mut self, effects: Option<Effects>) {
+    fn release(&mut self, effects: Option<Effects>, stuck: Option<Stuck>) {
         self.ledger.check();
         self.note_handed_tasks();
         if let Some(effects) = effects {
@@ -207,6 +246,10 @@ impl Simulation {
                 self.calls.push(Call::Resume(None));
             }
             effects.for_each(|effect| self.carry_out(effect));
+        }
+        if let Some(stuck) = stuck {
+            let answered = self.collect_answers();
+            self.check_failures(&stuck, &answered);
         }
     }
 
@@ -220,6 +263,11 @@ impl Simulation {
             Effect::Nudge(task) => task.nudge(report),
             Effect::Deliver(notice) => notice.deliver(report),
             Effect::Interrupt(overrun) => overrun.deliver(report),
+            Effect::ReportFailedRun(series, FailedRun::Expired) => {
+                let index = self.index_of(&series).unwrap();
+                let due = self.now().plus(AFTER_SKIP);
+                self.tasks[index].set_due(due);
+            }
             Effect::Publish(task) => task.publish(report),
             Effect::Finish(task) => task.finish(report),
             Effect::Discard(task, cause) => task.discard(cause, report),
@@ -288,6 +336,56 @@ impl Simulation {
         let timers = self.ledger.unkept_timers();
         self.calls.extend(timers.into_iter().map(Call::Withdraw));
         self.unlock();
+    }
+
+    /// A drain that hands back the timers and the attempts that are due after the `grace`.
+    pub(super) fn drain(&mut self, grace: Duration) {
+        let horizon = self.now().plus(grace);
+        self.horizon = self.horizon.min(horizon);
+        self.end(|ledger| ledger.drain(KeepTimers::OneShot, horizon));
+        for task in self.ledger.beyond_drain() {
+            let due = self.tasks[self.index_of(&task).unwrap()].not_before;
+            assert!(
+                due > self.horizon,
+                "a drain gave up a task that was due in time"
+            );
+            let work = self.ledger.hand_back(&task);
+            self.unlock();
+            work.into_iter()
+                .for_each(|it| it.stop(&self.world.counters));
+        }
+    }
+
+    pub(super) fn set_group(&mut self, name: Key, limits: GroupLimits) {
+        let group = self.groups.entry(name.clone()).or_default();
+        group.limits = limits;
+        if limits.get_rate().is_none() {
+            group.starts.clear();
+        }
+        self.ledger.set_group(name, limits);
+        self.unlock();
+    }
+
+    pub(super) fn max_running(&self, group: &Key) -> usize {
+        let own = self
+            .groups
+            .get(group)
+            .and_then(|it| it.limits.get_max_running());
+        (own.or(self.ledger.settings().max_running_per_group)).unwrap_or(usize::MAX)
+    }
+
+    /// Keeps a long life quick. No task may be waiting for another.
+    pub(super) fn forget_ended_tasks(&mut self) {
+        self.tasks.retain(|record| !record.is_destroyed());
+        for frame in self
+            .threads
+            .iter_mut()
+            .flatten()
+            .flat_map(|it| &mut it.frames)
+        {
+            let task = frame.taken.task.header();
+            frame.task = task.and_then(|task| self.tasks.iter().position(|it| it.task.is(task)));
+        }
     }
 
     pub(super) fn set_paused(&mut self, paused: bool) {

@@ -2,14 +2,17 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use super::world::ms;
 use crate::engine::Shared;
 use crate::key::Key;
 use crate::sync::{Budget, Tick};
 use crate::task::{
     Body, Extras, Kind, Meta, Phase, PoolId, PoolRef, Pooled, Setup, Step, TaskHandle, TaskRef,
 };
+
+/// How long a series waits after a run that has expired.
+pub(super) const AFTER_SKIP: Duration = Duration::from_millis(5);
 
 /// Asks to run again this many times. The simulation chooses when.
 struct Script(usize, Arc<AtomicUsize>);
@@ -28,7 +31,7 @@ impl Body for Script {
     fn conclude(self) {}
 
     fn skip_run(&mut self, now: Tick) -> Tick {
-        now.plus(ms(5))
+        now.plus(AFTER_SKIP)
     }
 }
 
@@ -41,7 +44,7 @@ pub(super) struct Record {
     /// Its turn among all tasks, from when it was admitted or joined the line.
     pub(super) turn: Option<usize>,
     pub(super) not_before: Tick,
-    /// When its first run would be too late.
+    /// When its first run would be too late, unless it is scheduled.
     pub(super) deadline: Tick,
     pub(super) is_running: bool,
     /// Whether the ledger has started it for a joiner that has yet to wake.
@@ -50,6 +53,11 @@ pub(super) struct Record {
     pub(super) was_placed: bool,
     /// Whether it is a retrying task that a joiner has run straight from the line.
     pub(super) is_past_bound: bool,
+    pub(super) had_permit: bool,
+    /// Whether the oracle has seen that a wait for it has failed.
+    pub(super) was_deadlocked: bool,
+    /// Where it was before the ledger was last reconciled, if any thread slept then.
+    pub(super) last_phase: Phase,
 }
 
 impl Record {
@@ -84,7 +92,15 @@ impl Record {
             is_handed: false,
             was_placed: false,
             is_past_bound: false,
+            had_permit: false,
+            was_deadlocked: false,
+            last_phase: Phase::Loose,
         }
+    }
+
+    /// A task that would be due too late comes due at the end of its budget, and expires.
+    pub(super) fn set_due(&mut self, due: Tick) {
+        self.not_before = due.min(self.task.meta().finish_by);
     }
 
     pub(super) fn runs(&self) -> usize {
@@ -102,6 +118,33 @@ impl Record {
     /// Whether it is in the pool's load, and not running.
     pub(super) fn has_place(&self) -> bool {
         matches!(self.task.phase(), Phase::Held | Phase::Queued) || self.is_between_attempts()
+    }
+
+    pub(super) fn has_key(&self) -> bool {
+        self.is_running
+            || self.is_handed
+            || self.task.phase() == Phase::Queued
+            || self.is_between_attempts()
+    }
+
+    /// Its next run must not expire before the first time, and must not start after the second. A
+    /// timer's or an attempt's wait counts from when the clock thread finds it due.
+    pub(super) fn expiry(&self) -> (Tick, Tick) {
+        let meta = self.task.meta();
+        if self.runs() == 0 && !meta.kind.is_scheduled() {
+            return (self.deadline, self.deadline);
+        }
+        let own_wait = meta.max_queue_wait.filter(|_| meta.kind.is_scheduled());
+        let waits = own_wait.into_iter().chain(meta.timeout);
+        let earliest = waits.map(|wait| self.not_before.plus(wait));
+        (earliest.fold(meta.finish_by, Tick::min), meta.finish_by)
+    }
+
+    /// A timer has no turn, since the simulation does not see when it is admitted.
+    pub(super) fn is_earlier_than(&self, other: &Self) -> bool {
+        self.turn
+            .zip(other.turn)
+            .is_some_and(|(own, other)| own < other)
     }
 
     pub(super) fn shares_key(&self, other: &Self) -> bool {

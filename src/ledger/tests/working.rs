@@ -8,7 +8,7 @@ use crate::ledger::{Halt, Next, Run, Starter, budget_end, deadline_of};
 use crate::queue::Taken;
 use crate::stats::DropCause;
 use crate::sync::Tick;
-use crate::task::{Called, Header, Kind, Ready};
+use crate::task::{Called, Header, Kind, Mark, Ready};
 
 /// How the ledger hears of a task's end.
 enum Ended {
@@ -33,7 +33,7 @@ impl Simulation {
                     (worker.frames.last()).is_some_and(|it| it.is_late || it.wait.is_some())
                 }
                 Doing::Blocked(sleeper) => sleeper.signal().is_raised(),
-                Doing::AwaitingRoom(_, flag) => flag.is_raised(),
+                Doing::AwaitingRoom(..) => false,
                 _ => true,
             })
     }
@@ -65,12 +65,14 @@ impl Simulation {
                 }
                 self.unlock();
             }
-            Doing::Running if self.thread(slot).frames.last().unwrap().wait.is_some() => {
+            Doing::Running if self.frame(slot).wait.is_some() => {
                 self.help_or_block(slot);
             }
+            Doing::Running if !self.frame(slot).scope.is_empty() => self.close_scope(slot),
             Doing::Running => self.leave_task(slot),
             Doing::Blocked(sleeper) => self.wake_up(slot, sleeper),
-            Doing::AwaitingRoom(ticket, _) => self.take_answer(ticket),
+            Doing::AwaitingRoom(..) => unreachable!("it has no answer yet"),
+            Doing::Answered(answer, _) => self.accept(answer),
             Doing::Departing => {
                 self.threads[slot] = None;
                 self.ledger.depart();
@@ -126,7 +128,13 @@ impl Simulation {
         let is_late = deadline_of(taken.task.header(), taken.stamp, longest) <= now;
         let in_group = |it: &Frame| it.taken.task.meta().group == meta.group;
         let is_lent = starter.is_joiner() && self.thread(slot).frames.iter().any(in_group);
+        let limit = meta.max_run_time.map_or(Tick::NEVER, |it| now.plus(it));
+        let limit = limit.min(budget_end(meta, taken.stamp));
         let frame = Frame {
+            task: taken.task.header().and_then(|task| self.index_of(task)),
+            began: now,
+            time_out: if is_late { Tick::NEVER } else { limit },
+            scope: Vec::new(),
             starter,
             is_late,
             is_watched: meta.max_run_time.is_some() || meta.has_budget(),
@@ -140,15 +148,14 @@ impl Simulation {
                 task.clear_overrun();
             }
             if has_timers(task) {
-                let limit = task.meta().max_run_time;
-                let limit = limit.map_or(Tick::NEVER, |limit| now.plus(limit));
-                let limit = limit.min(budget_end(task.meta(), frame.taken.stamp));
-                let time_out = if is_late { Tick::NEVER } else { limit };
-                self.ledger.watch_run(task, now, time_out, Tick::NEVER);
+                self.ledger
+                    .watch_run(task, now, frame.time_out, Tick::NEVER);
             }
             task.set_runner(Some(starter.runner()));
-            let index = self.index_of(task).unwrap();
-            let record = &mut self.tasks[index];
+            let record = &mut self.tasks[frame.task.unwrap()];
+            if task.kind() == Kind::Retrying && !is_late && record.runs() + 1 == record.most_runs {
+                task.mark(Mark::LastAttempt);
+            }
             (record.is_running, record.is_handed) = (true, false);
             record.is_past_bound |=
                 task.kind() == Kind::Retrying && starter.is_joiner() && !record.was_placed;
@@ -196,7 +203,7 @@ impl Simulation {
             || started.is_some()
             || frame.is_watched
             || frame.is_late && starter.is_worker();
-        let index = task.header().and_then(|task| self.index_of(task));
+        let index = frame.task;
         index.inspect(|index| self.tasks[*index].is_running = false);
         let run = Run {
             task: task.cell().cloned(),
@@ -229,7 +236,7 @@ impl Simulation {
             },
         };
         if let Some((task, due)) = again {
-            self.tasks[index.unwrap()].not_before = due;
+            self.tasks[index.unwrap()].set_due(due);
             match self.ledger.suspend(&run, task, due) {
                 Ok(()) => return Ended::UnderLock,
                 Err(Halt::Interrupted(result)) => result.publish(report),

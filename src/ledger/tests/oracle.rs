@@ -1,0 +1,335 @@
+//! Which waits could never end, found by brute force from the simulation's own records.
+//!
+//! It plays the pool forward. In each round it tries every task on every thread that could run it,
+//! and lets every thread go on whose wait is over. No move spoils another, so one order stands for
+//! all, and the threads that are left could go on in none.
+//!
+//! It is as hopeful as the pool promises to be. A pause ends, a timer or an attempt comes, a thread
+//! that wakes does not wait again, and a task needs its key only from the one that has it now. Where
+//! that hope fails, the pool finds the deadlock later, which the end of each random life checks.
+
+use std::sync::Arc;
+
+use super::simulation::{Doing, Simulation, Thread};
+use super::waiting::Wait;
+use super::world::CLOCK;
+use crate::ledger::{Answer, Help};
+use crate::reason::RejectReason;
+use crate::task::{Kind, Mark, Meta, Phase};
+
+/// Whether a wait with a time-out counts as one that ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TimeOuts {
+    End,
+    Ignored,
+}
+
+/// What becomes of a joiner that has been woken, though its wait is not over. The pool may have chosen
+/// a wait to fail before or after it woke that joiner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Woken {
+    GoesOn,
+    SleepsAgain,
+}
+
+#[derive(Clone, Copy)]
+enum Need<'a> {
+    Tasks(&'a Wait),
+    /// This has no task if it is for a permit.
+    Room(Option<usize>),
+}
+
+#[derive(Clone, Copy)]
+struct Sleeper<'a> {
+    slot: usize,
+    thread: &'a Thread,
+    need: Need<'a>,
+}
+
+struct Playout<'a> {
+    pool: &'a Simulation,
+    asleep: Vec<Sleeper<'a>>,
+    /// Those that slept at first. One with several tasks may run any of them before it wakes.
+    joiners: Vec<Sleeper<'a>>,
+    /// The tasks that have yet to start, and where each waits.
+    unstarted: Vec<(usize, Phase)>,
+}
+
+impl<'a> Playout<'a> {
+    /// The `failed` threads are put back to sleep, and their tasks where they were.
+    fn new(pool: &'a Simulation, failed: &[usize], woken: Woken) -> Self {
+        let sleeper = |slot: usize| {
+            let (thread, has_failed) = (pool.threads[slot].as_ref()?, failed.contains(&slot));
+            let need = match &thread.doing {
+                Doing::Blocked(it)
+                    if has_failed || woken == Woken::SleepsAgain || !it.signal().is_raised() =>
+                {
+                    let wait = thread.frames.last()?.wait.as_ref()?;
+                    let is_over = |task: &usize| {
+                        wait.until.ends_wait_for(&pool.tasks[*task].task)
+                            && !pool.has_just_deadlocked(*task)
+                    };
+                    (!wait.tasks.iter().any(is_over)).then_some(Need::Tasks(wait))?
+                }
+                Doing::AwaitingRoom(_, _, task) => Need::Room(*task),
+                Doing::Answered(_, task) if has_failed => Need::Room(*task),
+                _ => return None,
+            };
+            Some(Sleeper { slot, thread, need })
+        };
+        let asleep = Vec::from_iter((0..CLOCK).filter_map(sleeper));
+        let phase = |index: usize| {
+            let record = &pool.tasks[index];
+            let is_refused = |it: &Sleeper<'_>| {
+                failed.contains(&it.slot)
+                    && matches!(it.need, Need::Room(Some(task)) if task == index)
+            };
+            match record.task.phase() {
+                Phase::Loose if asleep.iter().any(is_refused) => Phase::InLine,
+                Phase::Cancelled if pool.has_just_deadlocked(index) => record.last_phase,
+                phase => phase,
+            }
+        };
+        let tasks = (0..pool.tasks.len()).map(|index| (index, phase(index)));
+        let unstarted = tasks.filter(|(_, phase)| phase.is_waiting()).collect();
+        Self {
+            pool,
+            joiners: asleep.clone(),
+            asleep,
+            unstarted,
+        }
+    }
+
+    /// Gives the slots of the threads that never wake.
+    fn play(mut self, time_outs: TimeOuts) -> Vec<usize> {
+        loop {
+            let wakes = |it: &Sleeper<'_>| match it.need {
+                Need::Tasks(wait) if wait.is_timed && time_outs == TimeOuts::End => true,
+                Need::Tasks(wait) => wait.tasks.iter().any(|task| self.has_returned(*task)),
+                Need::Room(task) => task.is_some_and(|it| self.has_returned(it)) || self.fits(task),
+            };
+            let runs = |(task, phase): &(usize, Phase)| self.can_run(*task, *phase);
+            if let Some(index) = self.asleep.iter().position(wakes) {
+                self.asleep.remove(index);
+            } else if let Some(index) = self.unstarted.iter().position(runs) {
+                self.unstarted.remove(index);
+            } else {
+                return self.asleep.iter().map(|it| it.slot).collect();
+            }
+        }
+    }
+
+    fn meta(&self, task: usize) -> &'a Meta {
+        self.pool.tasks[task].task.meta()
+    }
+
+    fn has_returned(&self, task: usize) -> bool {
+        let mut frames = self.asleep.iter().flat_map(|it| &it.thread.frames);
+        self.unstarted.iter().all(|it| it.0 != task) && frames.all(|it| it.task != Some(task))
+    }
+
+    fn sleeping_workers(&self) -> usize {
+        let is_worker = |it: &&Sleeper<'_>| it.thread.runner.worker().is_some();
+        self.asleep.iter().filter(is_worker).count()
+    }
+
+    /// A worker that is awake comes free, and a pool below its max can start one.
+    fn has_worker(&self) -> bool {
+        self.sleeping_workers() < self.pool.ledger.settings().max_threads
+    }
+
+    /// The task that had this one's key when the play began.
+    fn key_holder(&self, task: usize) -> Option<usize> {
+        let tasks = &self.pool.tasks;
+        (0..tasks.len()).find(|it| tasks[*it].shares_key(&tasks[task]) && tasks[*it].has_key())
+    }
+
+    /// The task of the same key that was first in line when the play began, if that is an earlier one.
+    fn ahead_in_line(&self, task: usize) -> Option<usize> {
+        let (tasks, ticket) = (&self.pool.tasks, |it: &usize| {
+            self.pool.tasks[*it].task.ticket()
+        });
+        let in_line = (0..tasks.len()).filter(|it| tasks[*it].task.phase() == Phase::InLine);
+        let first = in_line
+            .filter(|it| tasks[*it].shares_key(&tasks[task]))
+            .min_by_key(ticket);
+        first.filter(|first| ticket(first) < ticket(&task))
+    }
+
+    fn ahead(&self, task: usize) -> Option<usize> {
+        let is_holder = self.pool.tasks[task].has_key();
+        (!is_holder).then(|| self.key_holder(task).or_else(|| self.ahead_in_line(task)))?
+    }
+
+    fn has_slot(&self, task: usize, joiner: Option<&Sleeper<'_>>) -> bool {
+        let Some(group) = &self.meta(task).group else {
+            return true;
+        };
+        let slots = |it: &Sleeper<'_>| it.thread.slots_in(group);
+        let taken: usize = self.asleep.iter().map(slots).sum();
+        taken < self.pool.max_running(group) || joiner.is_some_and(|it| slots(it) > 0)
+    }
+
+    fn can_run(&self, task: usize, phase: Phase) -> bool {
+        let is_needed = |it: &usize| *it == task || self.ahead(*it) == Some(task);
+        let would_run = |it: &&Sleeper<'_>| match it.need {
+            Need::Tasks(wait) => wait.help == Help::WhenBusy && wait.tasks.iter().any(is_needed),
+            Need::Room(_) => false,
+        };
+        let on_worker = || {
+            self.has_worker()
+                && self.has_slot(task, None)
+                && (phase != Phase::InLine || self.fits(Some(task)))
+        };
+        let mut joiners = self.joiners.iter().filter(would_run);
+        self.ahead(task).is_none_or(|it| self.has_returned(it))
+            && (on_worker() || joiners.any(|it| self.has_slot(task, Some(it))))
+    }
+
+    /// The tasks that have a place in the queue. A retrying task keeps one while a joiner runs it.
+    fn placed(&self) -> Vec<usize> {
+        let frames = self.asleep.iter().flat_map(|it| &it.thread.frames);
+        let joined = frames.filter(|it| it.starter.is_joiner());
+        let retries = joined
+            .filter_map(|it| it.task)
+            .filter(|it| self.meta(*it).kind == Kind::Retrying);
+        let waiting = self.unstarted.iter().filter(|it| it.1 != Phase::InLine);
+        let tasks = &self.pool.tasks;
+        let resting =
+            (0..tasks.len()).filter(|it| tasks[*it].is_between_attempts() && !self.has_worker());
+        (waiting.map(|it| it.0).chain(retries).chain(resting)).collect()
+    }
+
+    /// Whether there is room for a task that is in line, or for a permit.
+    fn fits(&self, task: Option<usize>) -> bool {
+        let (settings, placed) = (self.pool.ledger.settings(), self.placed());
+        // A permit stands for a task, which needs a worker.
+        let permits = self.pool.ledger.backlog.permits() * usize::from(!self.has_worker());
+        let free = (settings.queue.capacity()).saturating_sub(placed.len() + permits);
+        let bound = (settings.queue.capacity()).saturating_add(settings.max_threads);
+        let is_worker_spare = self.has_worker() && placed.len() + self.sleeping_workers() < bound;
+        let Some(task) = task else {
+            return free > 0 || is_worker_spare;
+        };
+        let earlier = self.ahead_in_line(task);
+        if earlier.is_some_and(|it| !self.has_returned(it) && !self.fits(Some(it))) {
+            return false;
+        }
+        let Meta { key, group, .. } = self.meta(task);
+        let is_key_free = self.key_holder(task).is_none_or(|it| self.has_returned(it));
+        let is_queued = |it: &&usize| !self.pool.tasks[**it].is_running;
+        let of_key = (placed.iter().filter(is_queued))
+            .filter(|it| key.is_some() && self.meta(**it).key == *key);
+        let of_group = placed
+            .iter()
+            .filter(|it| group.is_some() && self.meta(**it).group == *group);
+        let has_key_room = of_key.count() < settings.max_queued_per_key.unwrap_or(usize::MAX);
+        (is_key_free || has_key_room) && of_group.count() < free
+            || is_key_free && is_worker_spare && self.has_slot(task, None)
+    }
+}
+
+/// The threads that could never go on, with and without their time-outs.
+#[derive(Default)]
+pub(super) struct Stuck {
+    for_good: Vec<usize>,
+    until_time_outs: Vec<usize>,
+}
+
+impl Simulation {
+    /// The oracle has no record of bare closures, nor of when the system will give a thread.
+    fn suits_oracle(&self) -> bool {
+        Arc::strong_count(&self.bare) == 1
+            && !self.has_refused_thread
+            && self.workers().count() <= self.ledger.settings().max_threads
+    }
+
+    pub(super) fn has_just_deadlocked(&self, task: usize) -> bool {
+        let record = &self.tasks[task];
+        record.task.state().has(Mark::Deadlocked) && !record.was_deadlocked
+    }
+
+    fn stuck(&self, failed: &[usize], woken: Woken) -> Stuck {
+        let until_time_outs = Playout::new(self, failed, woken).play(TimeOuts::Ignored);
+        if until_time_outs.is_empty() {
+            return Stuck::default();
+        }
+        Stuck {
+            for_good: Playout::new(self, failed, woken).play(TimeOuts::End),
+            until_time_outs,
+        }
+    }
+
+    /// This comes before the ledger is reconciled. `None` if no thread sleeps.
+    pub(super) fn foresee(&mut self) -> Option<Stuck> {
+        let sleeps = |it: &Thread| matches!(it.doing, Doing::Blocked(_) | Doing::AwaitingRoom(..));
+        self.threads().any(sleeps).then_some(())?;
+        for record in &mut self.tasks {
+            record.last_phase = record.task.phase();
+        }
+        Some(self.stuck(&[], Woken::SleepsAgain))
+    }
+
+    /// No wait fails that would have ended. It must have been stuck `before` the ledger was reconciled,
+    /// or else by what the ledger did then, such as giving the last place to another.
+    pub(super) fn check_failures(&mut self, before: &Stuck, answered: &[usize]) {
+        let doing = |slot: &usize| self.threads[*slot].as_ref().map(|it| &it.doing);
+        let wait = |slot: usize| self.threads[slot].as_ref()?.frames.last()?.wait.as_ref();
+        let is_refused = |slot: &&usize| {
+            matches!(
+                doing(slot),
+                Some(Doing::Answered(
+                    Answer::Refused(RejectReason::WouldDeadlock, _),
+                    _
+                ))
+            )
+        };
+        // Each of these is one failure, with all the threads that it has woken.
+        let mut failures = Vec::from_iter(answered.iter().filter(is_refused).map(|it| vec![*it]));
+        let tasks =
+            Vec::from_iter((0..self.tasks.len()).filter(|it| self.has_just_deadlocked(*it)));
+        for task in &tasks {
+            let blocked = (0..CLOCK).filter(|it| matches!(doing(it), Some(Doing::Blocked(_))));
+            let joiners = blocked.filter(|it| wait(*it).is_some_and(|it| it.tasks.contains(task)));
+            failures.push(joiners.collect());
+        }
+        if !failures.is_empty() && self.suits_oracle() {
+            let failed = failures.concat();
+            for threads in &failures {
+                let is_right = |slot: &usize| {
+                    // The others that wait for the same task may have been awake already.
+                    let others = failed
+                        .iter()
+                        .filter(|it| *it == slot || !threads.contains(it));
+                    let after = [
+                        self.stuck(&failed, Woken::SleepsAgain),
+                        self.stuck(&failed, Woken::GoesOn),
+                        self.stuck(&Vec::from_iter(others.copied()), Woken::GoesOn),
+                    ];
+                    // A recursion that has used up its stack does not wait for time-outs.
+                    let is_too_deep = wait(*slot).is_some_and(|it| it.help == Help::NoStack);
+                    after.iter().chain([before]).any(|stuck| {
+                        stuck.for_good.contains(slot)
+                            || is_too_deep && stuck.until_time_outs.contains(slot)
+                    })
+                };
+                assert!(
+                    threads.iter().any(is_right),
+                    "the wait of {threads:?} has failed, and would have ended"
+                );
+            }
+            self.deadlocks += failures.len();
+        }
+        for task in tasks {
+            self.tasks[task].was_deadlocked = true;
+        }
+    }
+
+    /// No wait is left that could never end.
+    pub(super) fn check_waits(&self) {
+        if self.suits_oracle() {
+            let stuck = Playout::new(self, &[], Woken::GoesOn).play(TimeOuts::End);
+            assert!(stuck.is_empty(), "the waits of {stuck:?} could never end");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! How groups share the workers' time.
+
+use std::time::Duration;
+
+use super::simulation::Simulation;
+use super::tasks::plain;
+use super::world::{CLOCK, ms};
+use crate::group_limits::GroupLimits;
+use crate::key::Key;
+use crate::ledger::Sender;
+use crate::settings::{KeepTimers, Queue, Settings};
+use crate::sync::Tick;
+use crate::task::Meta;
+
+/// A client sends a new task for each answer, once the worker that gave it has taken its next task.
+struct Client {
+    group: Option<Key>,
+    weight: u32,
+    task_length: Duration,
+    in_flight: usize,
+}
+
+fn client(name: impl Into<Key>, millis: u64, in_flight: usize) -> Client {
+    Client {
+        group: Some(name.into()),
+        weight: 1,
+        task_length: ms(millis),
+        in_flight,
+    }
+}
+
+/// Each client's part of the time that tasks have run.
+fn shares(workers: usize, clients: &[Client], time: Duration) -> Vec<f64> {
+    let settings = Settings {
+        core_threads: workers,
+        max_threads: workers,
+        queue: Queue::Unbounded,
+        ..Settings::default()
+    };
+    let mut pool = Simulation::new(settings, KeepTimers::None, 0);
+    let send = |pool: &mut Simulation, client: &Client| {
+        let group = client.group.clone();
+        pool.submit(Meta { group, ..plain() }, Sender::Outsider, false);
+        pool.come_to_rest();
+    };
+    for client in clients {
+        if let Some(group) = client.group.clone() {
+            pool.set_group(group, GroupLimits::new().weight(client.weight));
+        }
+        (0..client.in_flight).for_each(|_| send(&mut pool, client));
+    }
+    let mut used = vec![Duration::ZERO; clients.len()];
+    while pool.now() < Tick(0).plus(time) {
+        let end_of = |slot: usize| {
+            let frame = pool.threads[slot].as_ref()?.frames.last()?;
+            let client = clients
+                .iter()
+                .position(|it| it.group == frame.taken.task.meta().group)?;
+            Some((frame.began.plus(clients[client].task_length), slot, client))
+        };
+        let (end, slot, client) = (0..CLOCK).filter_map(end_of).min().unwrap();
+        pool.advance(end.since(pool.now()));
+        pool.step(slot);
+        pool.come_to_rest();
+        used[client] += clients[client].task_length;
+        pool.forget_ended_tasks();
+        send(&mut pool, &clients[client]);
+    }
+    let total: Duration = used.iter().sum();
+    used.iter().map(|it| it.div_duration_f64(total)).collect()
+}
+
+#[track_caller]
+fn assert_even(shares: &[f64]) {
+    let least = shares.iter().copied().fold(1.0, f64::min);
+    assert!(shares.iter().all(|it| *it <= least * 1.1), "{shares:.4?}");
+}
+
+#[test]
+fn clients_that_wait_for_each_answer_get_equal_time_whatever_their_names_and_task_lengths() {
+    for (workers, lengths) in [
+        (1, [5; 4]),
+        (2, [5; 4]),
+        (1, [2, 3, 5, 8]),
+        (2, [20, 2, 10, 5]),
+        (4, [3, 12, 5, 8]),
+    ] {
+        let name = |index: usize| format!("{}-{index}", ["zoe", "amy", "mel"][index % 3]);
+        let clients = Vec::from_iter((0..16).map(|it| client(name(it), lengths[it % 4], 1)));
+        assert_even(&shares(workers, &clients, ms(8000) / workers as u32));
+    }
+}
+
+#[test]
+fn tasks_with_no_group_get_the_share_of_one_group() {
+    let unnamed = Client {
+        group: None,
+        ..client("", 7, 12)
+    };
+    assert_even(&shares(
+        2,
+        &[client("a", 2, 4), unnamed, client("b", 20, 4)],
+        ms(2000),
+    ));
+}
+
+#[test]
+fn a_weight_of_three_to_one_gives_three_quarters_of_the_time() {
+    for (workers, heavy_length, light_length) in [(1, 5, 5), (4, 5, 5), (2, 2, 20), (2, 20, 2)] {
+        let heavy = Client {
+            weight: 3,
+            ..client("heavy", heavy_length, 8)
+        };
+        let shares = shares(
+            workers,
+            &[client("light", light_length, 8), heavy],
+            ms(1000),
+        );
+        assert!((0.7..=0.8).contains(&shares[1]), "{shares:?}");
+    }
+}
