@@ -217,3 +217,19 @@ fn a_join_on_the_last_worker_runs_later_attempts_too() {
         assert_eq!(attempts.get(), 6);
     });
 }
+
+#[test]
+fn a_pool_below_its_max_grows_when_its_workers_wait_for_room_behind_a_queued_task() {
+    type Options = fn(TaskBuilder<'_>) -> TaskBuilder<'_>;
+    let crowds: [Options; 2] = [|task| task.key("k"), |task| task.group("g")];
+    bounded(move || {
+        for options in crowds {
+            let builder = sized(1, 2, Queue::Bounded(4)).growth(Growth::QueueFirst);
+            let builder = builder.max_queued_per_key(2).max_running_per_group(1);
+            let pool = builder.when_full(Policy::Block).build().unwrap();
+            let executor = pool.executor();
+            let submitter = move || (0..8).all(|_| options(executor.task()).execute(|| ()).is_ok());
+            assert!(pool.submit(submitter).unwrap().join().unwrap());
+        }
+    });
+}
