@@ -110,3 +110,13 @@ fn an_adaptive_pool_raises_its_limit_for_a_wait_that_a_time_out_would_not_free()
     pool.join(on_worker, in_line, Help::Never);
     assert_eq!((pool.deadlocks, pool.ledger.workers.ceiling()), (0, 2));
 }
+
+#[test]
+fn a_wait_behind_a_circle_of_others_does_not_fail() {
+    let mut pool = pool(3, 3, Queue::Handoff, |it| it.when_full = Policy::Block);
+    let [bystander, one, other] = [(); 3].map(|()| pool.add(plain()));
+    pool.ask_for_permit(bystander);
+    pool.join(one, other, Help::WhenBusy);
+    pool.join(other, one, Help::WhenBusy);
+    assert_eq!((pool.deadlocks, pool.refusals.len()), (1, 0));
+}

@@ -270,59 +270,89 @@ impl Simulation {
         Some(self.stuck(&[], Woken::SleepsAgain))
     }
 
-    /// No wait fails that would have ended. It must have been stuck `before` the ledger was reconciled,
-    /// or else by what the ledger did then, such as giving the last place to another.
-    pub(super) fn check_failures(&mut self, before: &Stuck, answered: &[usize]) {
-        let doing = |slot: &usize| self.threads[*slot].as_ref().map(|it| &it.doing);
-        let wait = |slot: usize| self.threads[slot].as_ref()?.frames.last()?.wait.as_ref();
-        let is_refused = |slot: &&usize| {
-            matches!(
-                doing(slot),
-                Some(Doing::Answered(
-                    Answer::Refused(RejectReason::WouldDeadlock, _),
-                    _
-                ))
-            )
+    fn doing(&self, slot: usize) -> Option<&Doing> {
+        self.threads[slot].as_ref().map(|it| &it.doing)
+    }
+
+    fn join_of(&self, slot: usize) -> Option<&Wait> {
+        let frame = self.threads[slot].as_ref()?.frames.last()?;
+        frame
+            .wait
+            .as_ref()
+            .filter(|_| matches!(self.doing(slot), Some(Doing::Blocked(_))))
+    }
+
+    /// A recursion that has used up its stack fails at once, and does not wait for time-outs.
+    fn is_too_deep(&self, slot: usize) -> bool {
+        self.join_of(slot)
+            .is_some_and(|it| it.help == Help::NoStack)
+    }
+
+    /// The failures in the last hold of the lock, each with all the threads that it has woken.
+    fn failures(&self, answered: &[usize]) -> Vec<Vec<usize>> {
+        let is_refused = |slot: &&usize| match self.doing(**slot) {
+            Some(Doing::Answered(Answer::Refused(reason, _), _)) => {
+                *reason == RejectReason::WouldDeadlock
+            }
+            _ => false,
         };
-        // Each of these is one failure, with all the threads that it has woken.
-        let mut failures = Vec::from_iter(answered.iter().filter(is_refused).map(|it| vec![*it]));
-        let tasks =
-            Vec::from_iter((0..self.tasks.len()).filter(|it| self.has_just_deadlocked(*it)));
-        for task in &tasks {
-            let blocked = (0..CLOCK).filter(|it| matches!(doing(it), Some(Doing::Blocked(_))));
-            let joiners = blocked.filter(|it| wait(*it).is_some_and(|it| it.tasks.contains(task)));
-            failures.push(joiners.collect());
-        }
-        if !failures.is_empty() && self.suits_oracle() {
-            let failed = failures.concat();
+        let joiners = |task: usize| {
+            let awaits = |slot: &usize| {
+                self.join_of(*slot)
+                    .is_some_and(|it| it.tasks.contains(&task))
+            };
+            (0..CLOCK).filter(awaits).collect()
+        };
+        let tasks = (0..self.tasks.len()).filter(|it| self.has_just_deadlocked(*it));
+        let refusals = answered.iter().filter(is_refused).map(|it| vec![*it]);
+        refusals.chain(tasks.map(joiners)).collect()
+    }
+
+    /// No wait fails that would have ended.
+    pub(super) fn check_failures(&mut self, before: &Stuck, answered: &[usize]) {
+        let failures = self.failures(answered);
+        if self.suits_oracle() {
             for threads in &failures {
-                let is_right = |slot: &usize| {
-                    // The others that wait for the same task may have been awake already.
-                    let others = failed
-                        .iter()
-                        .filter(|it| *it == slot || !threads.contains(it));
-                    let after = [
-                        self.stuck(&failed, Woken::SleepsAgain),
-                        self.stuck(&failed, Woken::GoesOn),
-                        self.stuck(&Vec::from_iter(others.copied()), Woken::GoesOn),
-                    ];
-                    // A recursion that has used up its stack does not wait for time-outs.
-                    let is_too_deep = wait(*slot).is_some_and(|it| it.help == Help::NoStack);
-                    after.iter().chain([before]).any(|stuck| {
-                        stuck.for_good.contains(slot)
-                            || is_too_deep && stuck.until_time_outs.contains(slot)
-                    })
-                };
-                assert!(
-                    threads.iter().any(is_right),
-                    "the wait of {threads:?} has failed, and would have ended"
-                );
+                self.check_failure(threads, &failures.concat(), before);
             }
             self.deadlocks += failures.len();
         }
-        for task in tasks {
-            self.tasks[task].was_deadlocked = true;
+        for record in &mut self.tasks {
+            record.was_deadlocked = record.task.state().has(Mark::Deadlocked);
         }
+    }
+
+    /// One of the `threads` must have been stuck `before` the ledger was reconciled, or else by what the
+    /// ledger did then, such as giving the last place to another. `failed` has every failure's threads.
+    fn check_failure(&self, threads: &[usize], failed: &[usize], before: &Stuck) {
+        let others = Vec::from_iter(failed.iter().copied().filter(|it| !threads.contains(it)));
+        let was_stuck = |slot: &usize| {
+            let after = [
+                self.stuck(failed, Woken::SleepsAgain),
+                self.stuck(failed, Woken::GoesOn),
+                // The rest of those that wait for the same task may have been awake already.
+                self.stuck(&[&others[..], &[*slot]].concat(), Woken::GoesOn),
+            ];
+            after.iter().chain([before]).any(|stuck| {
+                stuck.for_good.contains(slot)
+                    || self.is_too_deep(*slot) && stuck.until_time_outs.contains(slot)
+            })
+        };
+        assert!(
+            threads.iter().any(was_stuck),
+            "the wait of {threads:?} has failed, and would have ended"
+        );
+
+        let is_stuck_alone = |asleep: &[usize]| {
+            let stuck = self.stuck(asleep, Woken::GoesOn).for_good;
+            asleep.iter().any(|it| stuck.contains(it))
+        };
+        assert!(
+            threads.iter().any(|it| self.is_too_deep(*it))
+                || is_stuck_alone(threads)
+                || !is_stuck_alone(&others),
+            "the wait of {threads:?} would have ended once another had failed"
+        );
     }
 
     /// No wait is left that could never end.

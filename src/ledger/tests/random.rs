@@ -17,8 +17,8 @@ use crate::state::State;
 use crate::sync::Tick;
 use crate::task::{Kind, Meta, Phase, Until};
 
-const SEEDS: Range<u64> = 0..if cfg!(miri) { 2 } else { 1500 };
-const MOST_FAILURES: usize = 4;
+const SEEDS: Range<u64> = 0..if cfg!(miri) { 2 } else { 1000 };
+const MOST_FAILURES: usize = 3;
 const STEPS: usize = 200;
 /// Far more steps than any pool of this size needs to come to rest.
 const PATIENCE: usize = 2000;

@@ -72,7 +72,7 @@ impl<O: Outside> Scene<'_, O> {
                 self.newest_with_unstarted(&stuck, |help| help == Help::NoStack)?;
             Some(Action::Cancel(runner, task))
         };
-        (self.victim(&for_good).or_else(too_deep)).map_or(verdict, Verdict::Act)
+        (self.break_circle(for_good).or_else(too_deep)).map_or(verdict, Verdict::Act)
     }
 
     /// Raises an adaptive pool's limit if that frees a stuck wait, and else gives the threads that
@@ -111,16 +111,30 @@ impl<O: Outside> Scene<'_, O> {
         })
     }
 
+    /// Ends a wait that the other stuck ones depend on. One that only waits behind a circle of others
+    /// will end once that is broken.
+    fn break_circle(&self, mut stuck: Vec<Runner>) -> Option<Action> {
+        let capacity = self.capacity.with_higher_ceiling().unwrap_or(self.capacity);
+        let (scene, mut action) = (Self { capacity, ..*self }, None);
+        while let Some((victim, failure)) = self.victim(&stuck) {
+            action = Some(failure);
+            stuck = Search::still_stuck(&scene, stuck, victim);
+        }
+        action
+    }
+
     /// Chooses the wait that fails. A wait for room loses least, since its task comes back. A wait for
     /// a task that runs is at fault only if nothing else is.
-    fn victim(&self, stuck: &[Runner]) -> Option<Action> {
-        let waits = stuck.iter().filter_map(|it| self.threads.asleep(*it));
-        let for_room = waits.filter(|wait| wait.join.is_none());
-        if let Some(&ticket) = for_room.filter_map(|wait| wait.room.last()).max() {
-            return Some(Action::Refuse(ticket));
+    fn victim(&self, stuck: &[Runner]) -> Option<(Runner, Action)> {
+        let for_room = stuck.iter().filter_map(|&runner| {
+            let wait = self.threads.asleep(runner).filter(|it| it.join.is_none())?;
+            Some((*wait.room.last()?, runner))
+        });
+        if let Some((ticket, runner)) = for_room.max() {
+            return Some((runner, Action::Refuse(ticket)));
         }
         if let Some((runner, task)) = self.newest_with_unstarted(stuck, |it| it == Help::NoStack) {
-            return Some(Action::Cancel(runner, task));
+            return Some((runner, Action::Cancel(runner, task)));
         }
         let for_running = || {
             stuck.iter().find_map(|&runner| {
@@ -131,7 +145,7 @@ impl<O: Outside> Scene<'_, O> {
         };
         let unstarted = self.newest_with_unstarted(stuck, |_| true);
         let (runner, task) = unstarted.or_else(for_running)?;
-        Some(Action::Fail(runner, task))
+        Some((runner, Action::Fail(runner, task)))
     }
 
     fn newest_with_unstarted(

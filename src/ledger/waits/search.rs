@@ -10,7 +10,6 @@
 //! task. It takes a permit for a task that is yet to come.
 
 use std::collections::BTreeMap;
-use std::mem;
 
 use super::scene::Scene;
 use super::subjects::Subject;
@@ -51,8 +50,8 @@ pub(super) struct Search<'s, 'a, O> {
 }
 
 impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
-    pub(super) fn run(scene: &'s Scene<'a, O>, start: Runner, time_outs: TimeOuts) -> Finding {
-        let mut search = Self {
+    fn new(scene: &'s Scene<'a, O>, time_outs: TimeOuts) -> Self {
+        Self {
             scene,
             time_outs,
             goes_on: BTreeMap::new(),
@@ -60,17 +59,38 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
             lacks_worker: false,
             freed_by_joiners: None,
             is_provisional: false,
-        };
+        }
+    }
+
+    pub(super) fn run(scene: &'s Scene<'a, O>, start: Runner, time_outs: TimeOuts) -> Finding {
+        let mut search = Self::new(scene, time_outs);
+        let can_end = search.goes_on(start) || search.settle(Some(start));
         Finding {
-            stuck: search.stuck_with(start),
+            stuck: if can_end {
+                Vec::new()
+            } else {
+                search.unsettled
+            },
             is_provisional: search.is_provisional,
         }
     }
 
-    fn stuck_with(&mut self, start: Runner) -> Vec<Runner> {
-        if self.goes_on(start) {
-            return Vec::new();
-        }
+    /// Those of the `stuck` threads that could not go on even if one of them were `freed`.
+    pub(super) fn still_stuck(
+        scene: &'s Scene<'a, O>,
+        mut stuck: Vec<Runner>,
+        freed: Runner,
+    ) -> Vec<Runner> {
+        let mut search = Self::new(scene, TimeOuts::Awaited);
+        search.goes_on.insert(freed, true);
+        stuck.retain(|runner| !search.goes_on(*runner));
+        search.settle(None);
+        stuck.retain(|runner| !search.goes_on(*runner));
+        stuck
+    }
+
+    /// Marks the threads that go on, until no more do. It stops early, with true, once the `goal` does.
+    fn settle(&mut self, goal: Option<Runner>) -> bool {
         loop {
             let (mut index, mut has_found_one) = (0, false);
             while let Some(&runner) = self.unsettled.get(index) {
@@ -78,15 +98,17 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
                 if self.can_end(runner) {
                     self.goes_on.insert(runner, true);
                     (self.lacks_worker, self.freed_by_joiners) = (false, None);
-                    // The first thread that goes on is usually all that the start needs.
-                    if runner == start || !has_found_one && self.can_end(start) {
-                        return Vec::new();
+                    // The first thread that goes on is usually all that the goal needs.
+                    if goal
+                        .is_some_and(|goal| runner == goal || !has_found_one && self.can_end(goal))
+                    {
+                        return true;
                     }
                     has_found_one = true;
                 }
             }
             if !has_found_one {
-                return mem::take(&mut self.unsettled);
+                return false;
             }
             self.unsettled.retain(|runner| !self.goes_on[runner]);
             // A chain is met from its first wait on, and is settled from its last.
