@@ -27,12 +27,12 @@ struct Inbox {
 }
 
 /// One slot's waker.
-struct Bell {
+struct SlotWaker {
     inbox: Arc<Mutex<Inbox>>,
     slot: usize,
 }
 
-impl Wake for Bell {
+impl Wake for SlotWaker {
     fn wake(self: Arc<Self>) {
         let mut inbox = self.inbox.lock();
         inbox.woken.push_back(self.slot);
@@ -49,7 +49,7 @@ struct Slot<'scope, T> {
     tag: usize,
     /// Counts the members that it has had.
     turn: u64,
-    bell: Waker,
+    waker: Waker,
 }
 
 /// A task's tag, and its result.
@@ -113,27 +113,27 @@ impl<'scope, T> Flight<'scope, T> {
         }
         let slot = self.free.pop().unwrap_or_else(|| {
             let (inbox, slot) = (Arc::clone(&self.inbox), self.slots.len());
-            let bell = Arc::new(Bell { inbox, slot }).into();
+            let waker = Arc::new(SlotWaker { inbox, slot }).into();
             self.slots.push(Slot {
                 member: None,
                 tag,
                 turn: 0,
-                bell,
+                waker,
             });
             slot
         });
         let place = &mut self.slots[slot];
         self.order.push_back((slot, place.turn));
         place.tag = tag;
-        if !place.member.insert(member).handle().set_waker(&place.bell) {
-            place.bell.wake_by_ref();
+        if !place.member.insert(member).handle().set_waker(&place.waker) {
+            place.waker.wake_by_ref();
         }
     }
 
     /// The next task to finish. `None` if there are no tasks.
     pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Option<Landed<T>>> {
         if mem::replace(&mut self.forks, os::forks()) != self.forks {
-            // The threads that would have rung these bells are gone.
+            // The threads that would have woken these slots are gone.
             self.inbox.lock().woken.extend(0..self.slots.len());
         }
         while self.len() > 0 {
@@ -152,16 +152,16 @@ impl<'scope, T> Flight<'scope, T> {
         Poll::Ready(None)
     }
 
-    /// A bell may ring for a task that has only been marked, or for an earlier one in its slot.
+    /// A slot may be woken for a task that has only been marked, or for an earlier one in its slot.
     fn land(&mut self, slot: usize) -> Option<Landed<T>> {
         let Slot {
             member,
             tag,
             turn,
-            bell,
+            waker,
         } = self.slots.get_mut(slot)?;
         let is_over = |member: &mut Member<'_, T>| {
-            member.handle().is_finished() || !member.handle().set_waker(bell)
+            member.handle().is_finished() || !member.handle().set_waker(waker)
         };
         let landed = (*tag, member.take_if(is_over)?.join());
         *turn += 1;

@@ -16,11 +16,11 @@ pub(super) fn act(shared: &Shared, effect: Effect) -> Option<Effect> {
         Effect::Wake(waker) => _ = contain(shared, || waker.wake()),
         Effect::Grow => grow(shared),
         Effect::StartClock => _ = start_clock(&mut lock(shared)),
-        Effect::DismissHelpers => {
-            let idle = shared.errands.lock().dismiss();
-            idle.iter().for_each(|helper| helper.unpark());
+        Effect::DismissCallbackThreads => {
+            let idle = shared.deferred.lock().dismiss();
+            idle.iter().for_each(|thread| thread.unpark());
         }
-        Effect::Nudge(task) => task.nudge(shared),
+        Effect::WakeWatchers(task) => task.wake_watchers(shared),
         Effect::Deliver(notice) => notice.deliver(shared),
         Effect::Interrupt(overrun) => overrun.deliver(shared),
         Effect::ReportFailedRun(series, cause) => shared.run_failed(series.meta(), cause),
@@ -55,7 +55,7 @@ pub(super) fn act(shared: &Shared, effect: Effect) -> Option<Effect> {
         }
         Effect::JoinDeparted => {
             join_departed(shared);
-            lock(shared).release_aside();
+            lock(shared).release_auxiliary();
         }
         Effect::Tidy => tidy(shared),
     }

@@ -44,7 +44,7 @@ pub(crate) fn build(settings: Settings, options: Options) -> Arc<Shared> {
             arena: Arc::default(),
             switches: Switches::default(),
             outrun_edits: Arc::default(),
-            errands: Mutex::default(),
+            deferred: Mutex::default(),
             departed: Mutex::default(),
             joining: Mutex::default(),
             handler: Mutex::new(options.handler),

@@ -3,7 +3,7 @@
 use super::lock::{Locked, lock};
 use super::policy::Refused;
 use super::shared::{Duty, Shared};
-use super::threads::spawn_aside;
+use super::threads::spawn_auxiliary;
 use crate::ledger::ClockStep;
 use crate::reason::RejectReason;
 use crate::state::State;
@@ -27,7 +27,7 @@ pub(super) fn start_clock(pool: &mut Locked<'_>) -> bool {
             }
         }
     };
-    match spawn_aside(shared, "timer", keep_time) {
+    match spawn_auxiliary(shared, "timer", keep_time) {
         Ok(()) => pool.add_clock(unparker),
         Err(error) => {
             pool.fail_clock();

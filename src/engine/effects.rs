@@ -1,7 +1,7 @@
-//! Carrying out what the ledger has decided, once the lock is released: here, or on a helper.
+//! Carrying out what the ledger has decided, once the lock is released: here, or on a callback thread.
 
 use super::act::act;
-use super::helpers::delegate;
+use super::callback_threads::delegate;
 use super::lock::{lock_raw, unlock};
 use super::shared::{Duty, Shared};
 use crate::ledger::{Effect, Effects};
@@ -37,7 +37,7 @@ pub(super) fn carry_out(shared: &Shared, effects: Effects, duty: Duty) {
 
 fn may_do(duty: Duty, effect: &Effect) -> bool {
     match effect {
-        Effect::Unpark(_) | Effect::StartClock | Effect::DismissHelpers => true,
+        Effect::Unpark(_) | Effect::StartClock | Effect::DismissCallbackThreads => true,
         Effect::JoinDeparted => false,
         Effect::Wake(_) => duty != Duty::Clock,
         _ => duty == Duty::None,

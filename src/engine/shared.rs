@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use crossbeam_utils::CachePadded;
 
 use super::activity::Activities;
-use super::errands::Errands;
+use super::deferred::Deferred;
 use super::hooks::{Around, Factory, Handler, Hook, Hooks, Submitted};
 use super::observer::{Fate, Integration, Observer, Observers};
 use super::switches::Switches;
@@ -49,7 +49,7 @@ pub(crate) struct Shared {
     pub(super) switches: Switches,
     /// Each edit of the settings that has had to run again holds a clone.
     pub(super) outrun_edits: Arc<()>,
-    pub(super) errands: Mutex<Errands>,
+    pub(super) deferred: Mutex<Deferred>,
     /// Until they have been joined.
     pub(super) departed: Mutex<Vec<Departed>>,
     /// Held while the threads are joined, so that a second awaiter waits for that too.

@@ -84,7 +84,7 @@ fn hand_back(shared: &Shared, work: Work) -> Option<Job> {
     // The pool's own tasks must not wait for it, or the pool could not end.
     if let Some(task) = task {
         task.mark(Mark::HandedBack);
-        task.nudge(shared);
+        task.wake_watchers(shared);
     }
     Some(Job::new(work, shared.pool_ref(), DropCause::Stopped))
 }
@@ -108,9 +108,9 @@ pub(crate) fn shutdown_now(shared: &Shared) -> (Vec<Job>, usize) {
     }
     drop(pool);
     shared.stop.fire(shared);
-    // Whoever awaits a task that has just expired need not wait for a helper to start.
-    let untold = shared.errands.lock().untold();
-    untold.iter().for_each(|task| task.nudge(shared));
+    // Whoever awaits a task that has just expired need not wait for a callback thread to start.
+    let untold = shared.deferred.lock().untold();
+    untold.iter().for_each(|task| task.wake_watchers(shared));
     let jobs = (unstarted.into_iter().chain(slice)).filter_map(|work| hand_back(shared, work));
     (jobs.collect(), interrupted)
 }

@@ -48,9 +48,9 @@ impl Switches {
         let needs_cells = expires_out_of_turn || self.is_recording();
         self.needs_cells.store(needs_cells, Relaxed);
         self.is_single.store(settings.max_threads == 1, Relaxed);
-        let has_alarms = settings.max_run_time.is_some() || hooks.slow_task.is_some();
+        let has_timers = settings.max_run_time.is_some() || hooks.slow_task.is_some();
         self.watches_runs
-            .store(has_alarms || self.is_cancellable.load(Relaxed), Relaxed);
+            .store(has_timers || self.is_cancellable.load(Relaxed), Relaxed);
     }
 
     #[inline]

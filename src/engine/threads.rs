@@ -10,8 +10,8 @@ use crate::sync::thread::{self, JoinHandle};
 use crate::sync::{Mutex, os};
 use crate::task::{Role, contain};
 
-/// Runs no user code. The ledger must count the thread as aside if this succeeds.
-pub(super) fn spawn_aside(
+/// Runs no user code. The ledger must count the thread as auxiliary if this succeeds.
+pub(super) fn spawn_auxiliary(
     shared: &Shared,
     suffix: &str,
     body: impl FnOnce(&Shared) + Send + 'static,
@@ -22,7 +22,7 @@ pub(super) fn spawn_aside(
     let (shared, slot) = (shared.arc(), Arc::new(Mutex::new(None)));
     let (own_handle, mut handle) = (Arc::clone(&slot), slot.lock());
     *handle = Some(builder.spawn(move || {
-        shared.id.take_role(Role::Aside);
+        shared.id.take_role(Role::Auxiliary);
         os::show_thread_name(&prefix, &suffix);
         body(&shared);
         let own_handle = own_handle.lock().take();

@@ -77,7 +77,7 @@ pub(super) fn work(shared: &Shared, id: WorkerId, first_task: Option<Taken>) {
         }
     });
     drop(worker);
-    shared.id.take_role(Role::Aside);
+    shared.id.take_role(Role::Auxiliary);
     drop_locals();
     shared.call_hook(&shared.hooks.thread_stop);
 }

@@ -378,7 +378,7 @@ impl<O: Outside> Ledger<O> {
         self.timers.clock_retry_at().is_some()
     }
 
-    /// Whether the clock thread and the helpers could have anything left to do.
+    /// Whether the clock thread and the callback threads could have anything left to do.
     #[inline]
     pub(crate) fn can_use_clock(&self) -> bool {
         self.workers.threads() > 0 || !self.is_closed()
@@ -392,7 +392,7 @@ impl<O: Outside> Ledger<O> {
     /// The thread holds the pool open until it departs.
     pub(crate) fn add_clock(&mut self, unparker: Unparker) {
         self.timers.clock_started(unparker);
-        self.workers.add_aside();
+        self.workers.add_auxiliary();
     }
 
     pub(crate) fn fail_clock(&mut self) {

@@ -14,10 +14,10 @@ pub(crate) enum Effect {
     /// Start the threads that the tasks in the pool call for.
     Grow,
     StartClock,
-    /// No more errands will come.
-    DismissHelpers,
+    /// No more deferred effects will come.
+    DismissCallbackThreads,
     /// Tell those who wait for a task that it has a new mark.
-    Nudge(TaskRef),
+    WakeWatchers(TaskRef),
     Deliver(Notice),
     /// Interrupt one run of a series, or one attempt, without settling its task.
     Interrupt(Overrun),
@@ -82,8 +82,8 @@ impl Effects {
     /// Wake-ups come first, so that no destructor holds up a task or a caller that has its room.
     pub(crate) fn for_each(mut self, mut carry_out: impl FnMut(Effect)) {
         let rank = |effect: &Effect| match effect {
-            Effect::Unpark(_) | Effect::StartClock | Effect::DismissHelpers => 0,
-            Effect::Wake(_) | Effect::Nudge(_) => 1,
+            Effect::Unpark(_) | Effect::StartClock | Effect::DismissCallbackThreads => 0,
+            Effect::Wake(_) | Effect::WakeWatchers(_) => 1,
             Effect::Grow => 2,
             Effect::Tidy => 4,
             _ => 3,

@@ -33,7 +33,7 @@ pub(super) struct LifeCycle {
     retries_given_up: usize,
     /// Whether the idle workers have been told that no more work will come.
     was_closed: bool,
-    has_dismissed_helpers: bool,
+    has_dismissed_callback_threads: bool,
     has_given_up: bool,
 }
 
@@ -48,7 +48,7 @@ impl LifeCycle {
             collectors: 0,
             retries_given_up: 0,
             was_closed: false,
-            has_dismissed_helpers: false,
+            has_dismissed_callback_threads: false,
             has_given_up: false,
         }
     }
@@ -193,7 +193,7 @@ impl LifeCycle {
     }
 
     /// True the first time.
-    pub(super) fn dismiss_helpers(&mut self) -> bool {
-        !mem::replace(&mut self.has_dismissed_helpers, true)
+    pub(super) fn dismiss_callback_threads(&mut self) -> bool {
+        !mem::replace(&mut self.has_dismissed_callback_threads, true)
     }
 }

@@ -594,8 +594,11 @@ impl<O: Outside> Ledger<O> {
         if self.life.note_closed(self.is_closed()) {
             self.workers.wake_all(&mut self.effects);
         }
-        if self.workers.has_aside() && !self.can_use_clock() && self.life.dismiss_helpers() {
-            self.effects.push(Effect::DismissHelpers);
+        if self.workers.has_auxiliary()
+            && !self.can_use_clock()
+            && self.life.dismiss_callback_threads()
+        {
+            self.effects.push(Effect::DismissCallbackThreads);
         }
     }
 }

@@ -398,7 +398,7 @@ impl<O: Outside> Ledger<O> {
                 Some(Action::Refuse(ticket)) => self.turn_away(ticket, RejectReason::WouldDeadlock),
                 Some(Action::Fail(joiner, task)) => {
                     self.fail_join(joiner, &task);
-                    self.effects.push(Effect::Nudge(task));
+                    self.effects.push(Effect::WakeWatchers(task));
                 }
                 Some(Action::Cancel(joiner, task)) => {
                     self.fail_join(joiner, &task);
@@ -482,17 +482,17 @@ impl<O: Outside> Ledger<O> {
         if self.workers.note_departure() && self.state() == State::Running {
             self.effects.push(Effect::JoinDeparted);
         } else {
-            self.workers.release_aside();
+            self.workers.release_auxiliary();
         }
     }
 
-    /// Holds the pool open, for a helper that is about to start.
-    pub(crate) fn add_aside(&mut self) {
-        self.workers.add_aside();
+    /// Holds the pool open, for a callback thread that is about to start.
+    pub(crate) fn add_auxiliary(&mut self) {
+        self.workers.add_auxiliary();
     }
 
-    pub(crate) fn release_aside(&mut self) {
-        self.workers.release_aside();
+    pub(crate) fn release_auxiliary(&mut self) {
+        self.workers.release_auxiliary();
     }
 
     /// Starts, ahead of its turn, a task that a join has left to the workers. That is for a thread

@@ -351,7 +351,7 @@ impl Header {
     pub(super) fn release(&self, report: &dyn Report) {
         if self.kind == Kind::Scoped {
             self.mark(Mark::Released);
-            self.nudge(report);
+            self.wake_watchers(report);
         }
     }
 
@@ -436,7 +436,7 @@ impl Header {
     }
 
     /// Wakes those who wait, to look at a task that has a new mark.
-    pub(crate) fn nudge(&self, report: &dyn Report) {
+    pub(crate) fn wake_watchers(&self, report: &dyn Report) {
         if self.state().has(Mark::Watched) {
             let mut watchers = self.watchers.lock();
             let threads = watchers.others().map(|all| mem::take(&mut all.threads));

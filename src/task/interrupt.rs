@@ -186,7 +186,7 @@ pub(super) fn wake_on_interrupt(waker: &Waker) -> Option<InterruptGuard> {
 /// process. The callback runs at most once, on the thread that interrupts; if the task is
 /// interrupted already, it runs here and now. Outside a task it never runs.
 ///
-/// A time-out interrupts from one of the pool's helper threads. For a callback that blocks, use
+/// A time-out interrupts from one of the pool's callback threads. For a callback that blocks, use
 /// [`on_interrupt_blocking`].
 ///
 /// Dropping the guard waits for a callback that is running, so the callback must not wait for

@@ -75,7 +75,7 @@ impl Job {
     pub(crate) fn leave_undone(&self) {
         if let Some(task) = self.work.as_ref().and_then(Work::header) {
             task.mark(Mark::LeftUndone);
-            task.nudge(&self.pool);
+            task.wake_watchers(&self.pool);
         }
     }
 

@@ -9,8 +9,8 @@ use crate::sync::local;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Worker(WorkerId),
-    /// The clock thread, a helper, or a worker on its way out.
-    Aside,
+    /// The clock thread, a callback thread, or a worker on its way out.
+    Auxiliary,
 }
 
 // None has a destructor, so on most systems they still work while a thread's other locals are dropped.
@@ -73,7 +73,7 @@ impl PoolId {
     pub(crate) fn worker(self) -> Option<WorkerId> {
         match self.role()? {
             Role::Worker(id) => Some(id),
-            Role::Aside => None,
+            Role::Auxiliary => None,
         }
     }
 

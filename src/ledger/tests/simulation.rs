@@ -260,7 +260,7 @@ impl Simulation {
             Effect::Unpark(woken) => _ = thread_of(woken).map(|it| self.is_unparked[it] = true),
             Effect::Wake(waker) => waker.wake(),
             Effect::Grow => self.calls.push(Call::Grow),
-            Effect::Nudge(task) => task.nudge(report),
+            Effect::WakeWatchers(task) => task.wake_watchers(report),
             Effect::Deliver(notice) => notice.deliver(report),
             Effect::Interrupt(overrun) => overrun.deliver(report),
             Effect::ReportFailedRun(series, FailedRun::Expired) => {
@@ -286,7 +286,7 @@ impl Simulation {
     pub(super) fn resume(&mut self, effect: Option<Effect>) {
         match effect {
             Some(Effect::StartClock) => self.start_clock(),
-            Some(Effect::JoinDeparted) => self.ledger.release_aside(),
+            Some(Effect::JoinDeparted) => self.ledger.release_auxiliary(),
             Some(Effect::Tidy) => self.ledger.terminate(),
             _ => {}
         }

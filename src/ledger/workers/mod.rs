@@ -57,7 +57,7 @@ pub(super) struct Workers {
     /// Whether one of those has been woken, and has yet to look.
     is_overdue_woken: bool,
     /// Threads that are no workers, but that the pool's end waits for.
-    aside: usize,
+    auxiliary: usize,
     /// Threads that have left since the last were joined.
     departed: usize,
     largest: usize,
@@ -166,12 +166,12 @@ impl Workers {
         self.wanted > 0
     }
 
-    pub(super) fn has_aside(&self) -> bool {
-        self.aside > 0
+    pub(super) fn has_auxiliary(&self) -> bool {
+        self.auxiliary > 0
     }
 
     pub(super) fn are_all_gone(&self) -> bool {
-        self.threads() + self.aside == 0
+        self.threads() + self.auxiliary == 0
     }
 
     pub(super) fn largest(&self) -> usize {
@@ -329,18 +329,18 @@ impl Workers {
         }
     }
 
-    /// The thread stays aside until it departs.
+    /// The thread stays auxiliary until it departs.
     pub(super) fn retire(&mut self) {
         self.count -= 1;
-        self.aside += 1;
+        self.auxiliary += 1;
     }
 
-    pub(super) fn add_aside(&mut self) {
-        self.aside += 1;
+    pub(super) fn add_auxiliary(&mut self) {
+        self.auxiliary += 1;
     }
 
-    pub(super) fn release_aside(&mut self) {
-        self.aside -= 1;
+    pub(super) fn release_auxiliary(&mut self) {
+        self.auxiliary -= 1;
     }
 
     /// True for every few threads, which are then to be joined together.

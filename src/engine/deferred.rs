@@ -1,4 +1,4 @@
-//! The errands that wait for a [helper](super::helpers), and the count of helpers. Storage alone.
+//! The effects that wait for a [callback thread](super::callback_threads), and the count of those threads.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -7,13 +7,13 @@ use crate::ledger::Effect;
 use crate::sync::Unparker;
 use crate::task::{TaskRef, Ticket};
 
-const MOST_HELPERS: usize = 64;
+const MOST_THREADS: usize = 64;
 /// The rest are kept for wake-ups and interrupts.
-const MOST_ON_SLOW_ERRANDS: usize = 16;
+const MOST_ON_SLOW_EFFECTS: usize = 16;
 
 /// Whether nobody waits for it but the pool's end.
-pub(super) fn is_slow(errand: &Effect) -> bool {
-    match errand {
+pub(super) fn is_slow(effect: &Effect) -> bool {
+    match effect {
         Effect::Finish(task) => task.has_notified(),
         Effect::JoinDeparted
         | Effect::ReportSlow(_)
@@ -23,7 +23,7 @@ pub(super) fn is_slow(errand: &Effect) -> bool {
     }
 }
 
-/// Whom to call for the next errand.
+/// Whom to call for the next effect.
 pub(super) enum Call {
     Nobody,
     Idle(Unparker),
@@ -31,30 +31,30 @@ pub(super) enum Call {
 }
 
 #[derive(Default)]
-pub(super) struct Errands {
+pub(super) struct Deferred {
     urgent: VecDeque<Effect>,
     slow: VecDeque<Effect>,
-    helpers: usize,
-    on_slow_errands: usize,
-    /// Whether a helper has been called, and has yet to look.
+    threads: usize,
+    on_slow_effects: usize,
+    /// Whether a callback thread has been called, and has yet to look.
     is_one_coming: bool,
     idle: BTreeMap<Ticket, Unparker>,
     last_ticket: Ticket,
     is_dismissed: bool,
 }
 
-impl Errands {
-    pub(super) fn push(&mut self, errand: Effect) {
-        if is_slow(&errand) {
-            self.slow.push_back(errand);
+impl Deferred {
+    pub(super) fn push(&mut self, effect: Effect) {
+        if is_slow(&effect) {
+            self.slow.push_back(effect);
         } else {
-            self.urgent.push_back(errand);
+            self.urgent.push_back(effect);
         }
     }
 
     /// The dropped tasks whose watchers are still to be told.
     pub(super) fn untold(&self) -> Vec<TaskRef> {
-        let tasks = self.urgent.iter().filter_map(|errand| match errand {
+        let tasks = self.urgent.iter().filter_map(|effect| match effect {
             Effect::Finish(dropped) => Some(dropped.task().clone()),
             _ => None,
         });
@@ -62,53 +62,53 @@ impl Errands {
     }
 
     fn can_take_slow(&self) -> bool {
-        !self.slow.is_empty() && self.on_slow_errands < MOST_ON_SLOW_ERRANDS
+        !self.slow.is_empty() && self.on_slow_effects < MOST_ON_SLOW_EFFECTS
     }
 
     pub(super) fn take(&mut self) -> Option<Effect> {
         if !self.urgent.is_empty() || !self.can_take_slow() {
             return self.urgent.pop_front();
         }
-        self.on_slow_errands += 1;
+        self.on_slow_effects += 1;
         self.slow.pop_front()
     }
 
     pub(super) fn finish(&mut self, was_slow: bool, left_over: Option<Effect>) {
-        self.on_slow_errands -= usize::from(was_slow);
+        self.on_slow_effects -= usize::from(was_slow);
         self.slow.extend(left_over);
     }
 
-    pub(super) fn call_helper(&mut self) -> Call {
+    pub(super) fn call_thread(&mut self) -> Call {
         if self.is_one_coming || self.urgent.is_empty() && !self.can_take_slow() {
             return Call::Nobody;
         }
         let call = match self.idle.pop_last() {
-            Some((_, helper)) => Call::Idle(helper),
-            None if self.helpers < MOST_HELPERS => Call::New,
+            Some((_, thread)) => Call::Idle(thread),
+            None if self.threads < MOST_THREADS => Call::New,
             None => return Call::Nobody,
         };
         self.is_one_coming = true;
         call
     }
 
-    /// The helper that was called could not be started.
+    /// The thread that was called could not be started.
     pub(super) fn call_off(&mut self) {
         self.is_one_coming = false;
     }
 
     pub(super) fn arrive(&mut self) {
-        self.helpers += 1;
+        self.threads += 1;
         self.is_one_coming = false;
     }
 
     pub(super) fn leave(&mut self) {
-        self.helpers -= 1;
+        self.threads -= 1;
         self.urgent.shrink_to_fit();
         self.slow.shrink_to_fit();
     }
 
-    pub(super) fn rest(&mut self, helper: Unparker) -> Ticket {
-        self.idle.insert(self.last_ticket.advance(), helper);
+    pub(super) fn rest(&mut self, thread: Unparker) -> Ticket {
+        self.idle.insert(self.last_ticket.advance(), thread);
         self.last_ticket
     }
 
@@ -122,7 +122,7 @@ impl Errands {
         self.is_dismissed
     }
 
-    /// Gives the helpers to wake.
+    /// Gives the callback threads to wake.
     pub(super) fn dismiss(&mut self) -> Vec<Unparker> {
         self.is_dismissed = true;
         mem::take(&mut self.idle).into_values().collect()
