@@ -153,7 +153,8 @@ impl<'a> Playout<'a> {
         let first = in_line
             .filter(|it| tasks[*it].shares_key(&tasks[task]))
             .min_by_key(ticket);
-        first.filter(|first| ticket(first) < ticket(&task))
+        let is_yet_to_come = tasks[task].task.phase() == Phase::Timed;
+        first.filter(|first| is_yet_to_come || ticket(first) < ticket(&task))
     }
 
     fn ahead(&self, task: usize) -> Option<usize> {

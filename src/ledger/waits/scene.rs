@@ -95,6 +95,7 @@ impl<'a, O: Outside> Scene<'a, O> {
         let join = self.threads.join(joiner);
         let join = join.filter(|join| join.help == Help::WhenBusy);
         let tasks = join.into_iter().flat_map(|join| &join.awaited.tasks);
-        tasks.flat_map(|task| [task, self.next_for(task)])
+        // This looks ahead for a timer too, which will need its key once it is due.
+        tasks.flat_map(|task| [task, self.ahead_in_key(task).unwrap_or(task)])
     }
 }
