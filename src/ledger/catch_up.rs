@@ -36,14 +36,14 @@ pub(crate) trait Outside: Clone {
 pub(super) struct SharedQueue<O> {
     /// The tasks that had ended on workers at the last look.
     ended: u64,
+    /// The front's entries at the last look, less the dead entries of both halves.
+    in_front: isize,
+    outside: O,
     /// A copy of the searcher's hint, which saves touching the cache line that it spins on.
     has_work: bool,
     /// A copy of the front's flag.
     attention: bool,
     back: Back,
-    outside: O,
-    /// The front's entries at the last look, less the dead entries of both halves.
-    in_front: isize,
     /// An empty list, which is traded for the front's so that a steady flow allocates nothing.
     spare: Vec<TaskRef>,
 }

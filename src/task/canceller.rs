@@ -33,7 +33,8 @@ pub struct Canceller {
 }
 
 impl Canceller {
-    /// As [`TaskHandle::cancel`](crate::TaskHandle::cancel).
+    /// As [`TaskHandle::cancel`](crate::TaskHandle::cancel). It also cancels a job that is in a
+    /// [`ShutdownReport`](crate::ShutdownReport), whose handle has had its answer.
     pub fn cancel(&self) -> bool {
         cancel(&self.task, &self.pool)
     }

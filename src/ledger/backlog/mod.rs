@@ -68,6 +68,7 @@ pub(super) struct Backlog<O> {
     last_ticket: Ticket,
     queue: SharedQueue<O>,
     deadlines: Deadlines,
+    keyed_admissions: u32,
     keys: Keys,
     groups: Groups,
     permits: Permits,
@@ -84,7 +85,6 @@ pub(super) struct Backlog<O> {
     by_priority: bool,
     max_queued_per_key: usize,
     was_shrunk: bool,
-    keyed_admissions: u32,
     /// This is kept only while somebody waits.
     changes: Option<Vec<Change>>,
 }
@@ -695,7 +695,8 @@ impl<O: Outside> Backlog<O> {
         }
         let (found, batch, returned) =
             (self.queue).edit(|queue| (queue.pop(), queue.front.len(), queue.front.returned()));
-        self.set_has_work(self.usage().ready > 0);
+        let left = self.queue.len();
+        self.set_has_work(left + self.groups.startable() > 0);
         let entry = match found {
             Found::Task(entry) => entry,
             Found::NotYet => return Pick::NotYet,
@@ -707,7 +708,7 @@ impl<O: Outside> Backlog<O> {
         }
         let mut taken = (entry.claim()).expect("a task leaves the queue under this lock");
         taken.started = self.start_unnamed();
-        let batch = if batch == self.queue.len() { batch } else { 0 };
+        let batch = if batch == left { batch } else { 0 };
         if returned >= MOST_RETURNED {
             self.catch_up();
         }
