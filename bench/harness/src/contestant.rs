@@ -140,7 +140,9 @@ impl Contestant {
             (_, Work::Keys(Keys::OneSlow)) => return self == Self::Lanes,
             (_, Work::Groups(_)) => return self == Self::CrossbeamBounded,
             (_, Work::Timers(_)) => return self == Self::ScheduledThreadPool,
-            (_, Work::Awaited(awaited)) if awaited.probe.is_some() => return self == Self::Tokio,
+            (_, Work::Awaited(awaited)) if awaited.probe.is_some() => {
+                return matches!(self, Self::CorepoolNoSpin | Self::Tokio);
+            }
             (family, Work::Awaited(awaited)) => {
                 // The table is long, so one row stands for all with the pools that decide no ratio.
                 let has_all = awaited.job == Job::Empty && awaited.in_flight == 64;
