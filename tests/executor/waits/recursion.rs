@@ -163,9 +163,12 @@ fn endless_recursion_in_a_group_at_its_limit_is_an_error() {
 
 #[test]
 fn recursion_too_deep_for_one_stack_goes_on_in_a_worker_that_comes_free() {
+    // The stacks must be equal. For a small one, glibc may reuse that of another test's thread,
+    // which can be four times as large.
+    let usual = |threads| ThreadPool::fixed(threads).stack_size(2 << 20);
     for way in WAYS {
-        let one_stack = assert_endless_fails(small(1), way);
-        let (pool, reached) = (small(2).build().unwrap(), Tally::new());
+        let one_stack = assert_endless_fails(usual(1), way);
+        let (pool, reached) = (usual(2).build().unwrap(), Tally::new());
         let other = occupy(&pool, 1);
         let (executor, tally, levels) = (pool.executor(), reached.clone(), one_stack * 3 / 2);
         let outermost = pool.submit(move || descend(&executor, way, levels, &tally));
