@@ -81,6 +81,8 @@ fn through_every_fate<V: Send + 'static>(value: fn() -> V, drops: &AtomicUsize) 
             .execute(task())
             .unwrap();
         assert_eq!(both_ways(), [true; 2]);
+        // If the clock thread finds it first, a callback thread drops it.
+        eventually("the expired task is dropped", || drops.load(SeqCst) > 0);
         dropped(1, "expired");
         let rejected = (
             pool.execute(task()).unwrap_err(),
