@@ -11,7 +11,7 @@ use super::rejected::Rejected;
 use super::submit::new_task;
 use crate::engine::{self, Submitted, WhenFull};
 use crate::reason::RejectReason;
-use crate::task::{Abandon, Canceller, Meta, TaskError, TaskHandle, TaskRef};
+use crate::task::{Abandon, Canceller, Meta, Phase, TaskError, TaskHandle, TaskRef};
 
 /// Why work that was given to the pool has no result.
 ///
@@ -155,6 +155,12 @@ impl<T> Future for Run<T> {
         self.handle.pool().budget().poll(cx, |cx| {
             if let Some(unsent) = self.unsent.take() {
                 unsent.send();
+                // A worker that takes this thread's CPU has ended the call by now. A loop of such
+                // calls must still let the runtime's other tasks run.
+                if self.handle.header().phase() == Phase::Finished {
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
             }
             let result = ready!(self.handle.poll_result(cx.waker()));
             Poll::Ready(result.map_err(RunError::from))

@@ -88,7 +88,7 @@ pub(crate) fn admit(shared: &Shared, task: impl Offer, when_full: WhenFull) -> R
         && let Some((vacancy, stamp)) = ledger.admit_fast(task.cell(), task.priority())
     {
         vacancy.fill(task.into_request().work, stamp);
-        if ledger.announce_work() {
+        if ledger.is_work_noticed() {
             unlock_unchanged(ledger);
         } else {
             announce(shared, ledger);

@@ -11,6 +11,7 @@ use super::shared::Shared;
 use super::switches::Switches;
 use super::worker_side::WorkerSide;
 use crate::ledger::Ledger;
+use crate::queue::halves;
 use crate::settings::{Queue, Settings};
 use crate::sync::{Backoff, Contention, Mutex, available_cpus};
 use crate::task::{PoolId, PoolRef, StopSignal};
@@ -25,9 +26,11 @@ pub(crate) fn build(settings: Settings, options: Options) -> Arc<Shared> {
         Queue::Priority(_) => Backoff::Long,
         _ => Backoff::Short,
     };
-    let side = WorkerSide::new(options.clock.clone(), backoff);
+    let (back, front) = halves(settings.queue);
+    let side = WorkerSide::new(options.clock.clone(), backoff, front);
     let ledger = Ledger::new(
         side.clone(),
+        back,
         settings,
         options.keep_timers,
         options.sample_every,

@@ -10,6 +10,7 @@ use super::effects::carry_out;
 use super::shared::{Duty, MainLock, Shared};
 use super::worker_side::WorkerSide;
 use crate::ledger::{Effects, Ledger};
+use crate::queue::halves;
 use crate::settings::KeepTimers;
 use crate::sync::{Backoff, Mutex, MutexGuard};
 
@@ -46,8 +47,10 @@ fn after_fork(shared: &Shared) -> &MainLock {
             .main
             .try_lock()
             .map(|ledger| ledger.settings().clone());
-        let side = WorkerSide::new(shared.clock.clone(), Backoff::None);
-        let mut ledger = Ledger::new(side, settings.unwrap_or_default(), KeepTimers::None, None);
+        let settings = settings.unwrap_or_default();
+        let (back, front) = halves(settings.queue);
+        let side = WorkerSide::new(shared.clock.clone(), Backoff::None, front);
+        let mut ledger = Ledger::new(side, back, settings, KeepTimers::None, None);
         ledger.terminate();
         ledger.reconcile();
         Box::new(Mutex::new(ledger))

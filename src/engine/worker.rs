@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::activity::Monitor;
 use super::locals::{Alert, drop_locals, drop_stale, keep_locals};
@@ -12,7 +12,7 @@ use super::perform::{Outcome, drop_if_unwanted, finish, is_timed_or_late, perfor
 use super::shared::{Duty, Shared};
 use super::submitted;
 use super::worker_side::WorkerSide;
-use crate::ledger::{Next, Run, Starter};
+use crate::ledger::{Next, Outside, Run, Searchers, Starter};
 use crate::queue::{Front, Taken};
 use crate::stats::DropCause;
 use crate::sync::{MutexGuard, Parker, Spinner, Tick, pause_until};
@@ -24,6 +24,9 @@ use crate::task::{Called, Finished, Notice, Ready, Role, Runner, StopSignal, Wor
 const GATHER: Duration = Duration::from_micros(2);
 const GATHER_EACH: Duration = Duration::from_nanos(150);
 const MOST_COUNTED: usize = 96;
+/// A caller who waits for a result ends that pause. It will mostly do so again, so the hint is kept
+/// for this many pauses, which saves moving its cache line for each.
+const FORGET_AWAITER_EVERY: u8 = 4;
 
 const TRIM_AFTER: Duration = Duration::from_millis(200);
 
@@ -38,13 +41,16 @@ struct Worker<'a> {
     shared: &'a Shared,
     id: WorkerId,
     side: &'a WorkerSide,
+    searchers: &'a Searchers,
     monitor: Option<Monitor>,
     parker: Parker,
     stale_locals: Arc<Alert>,
     spinner: Spinner,
     is_searcher: bool,
     /// When to refill next, if the last refill brought a batch and a larger one could gather.
-    next_batch: Option<Instant>,
+    next_batch: Option<Tick>,
+    /// Counts its pauses for a batch, and wraps.
+    pauses: u8,
     idle_since: Option<Tick>,
 }
 
@@ -57,12 +63,14 @@ pub(super) fn work(shared: &Shared, id: WorkerId, first_task: Option<Taken>) {
         shared,
         id,
         side: &shared.side,
+        searchers: shared.side.searchers(),
         monitor: (shared.activities()).map(|all| all.monitor(id, shared.thread_name(id.0))),
         stale_locals: keep_locals(shared.pool_ref(), parker.unparker().clone()),
         parker,
         spinner: Spinner::new(),
         is_searcher: false,
         next_batch: None,
+        pauses: 0,
         idle_since: None,
     };
     StopSignal::govern(Some(&shared.stop), || {
@@ -166,7 +174,7 @@ impl<'a> Worker<'a> {
         } else {
             // Such tasks come too slowly for a batch to begin by itself.
             self.next_batch
-                .get_or_insert_with(|| Instant::now() + GATHER);
+                .get_or_insert_with(|| Tick::now().plus(GATHER));
         }
         self.next(front)
     }
@@ -221,24 +229,31 @@ impl<'a> Worker<'a> {
     /// Runs tasks that have no options for as long as the front has them, and then takes the next task.
     #[inline]
     fn next(&mut self, mut front: MutexGuard<'a, Front>) -> Option<Taken> {
-        if !self.shared.hooks.watch_tasks() {
-            // Two copies of the loop, so that the usual one need not ask for a monitor.
-            let flow = match &self.monitor {
-                None => self.run_plain_tasks(front, None),
-                monitor => self.run_plain_tasks(front, monitor.as_ref()),
-            };
-            front = match flow {
-                Continue(front) => front,
-                Break(next) => return next,
-            };
-        }
-        if front.needs_attention() {
+        loop {
+            if !self.shared.hooks.watch_tasks() {
+                // Two copies of the loop, so that the usual one need not ask for a monitor.
+                let flow = match &self.monitor {
+                    None => self.run_plain_tasks(front, None),
+                    monitor => self.run_plain_tasks(front, monitor.as_ref()),
+                };
+                front = match flow {
+                    Continue(front) => front,
+                    Break(next) => return next,
+                };
+            }
+            if front.needs_attention() {
+                drop(front);
+                return self.find(self.lock(), Search::Allowed);
+            }
+            if let Some(task) = front.pop() {
+                return Some(task);
+            }
             drop(front);
-            return self.find(self.lock(), Search::Allowed);
+            front = match self.await_batch() {
+                Continue(front) => front,
+                Break(search) => return self.find(self.lock(), search),
+            };
         }
-        let task = front.pop();
-        drop(front);
-        task.or_else(|| self.refill())
     }
 
     /// Breaks with a task that it took and may not run, or with nothing in a forked child.
@@ -281,29 +296,57 @@ impl<'a> Worker<'a> {
         Continue(front)
     }
 
+    /// Waits a little for more tasks. Goes on if they came through the ring, and otherwise the worker
+    /// needs the main lock.
     #[inline(never)]
-    fn refill(&mut self) -> Option<Taken> {
-        let worth_a_wait = self.next_batch.is_some() || !self.side.has_work();
-        if worth_a_wait && self.become_searcher() {
+    fn await_batch(&mut self) -> ControlFlow<Search, MutexGuard<'a, Front>> {
+        let link = &self.shared.pool_ref;
+        if link.may_spin() && link.is_awaited() {
+            self.spinner.take_turns();
+        }
+        let is_worth_a_wait = self.next_batch.is_some() || !self.searchers.see_work();
+        if is_worth_a_wait && self.become_searcher() {
             if let Some(gathered) = self.next_batch {
-                pause_until(gathered, || self.shared.pool_ref.is_awaited());
-                self.shared.pool_ref.set_awaited(false);
+                pause_until(gathered, || link.is_awaited());
+                self.pauses = self.pauses.wrapping_add(1);
+                if self.pauses.is_multiple_of(FORGET_AWAITER_EVERY) {
+                    link.set_awaited(false);
+                }
             }
             if !self.search() {
-                return self.find(self.lock(), Search::Spent);
+                return Break(Search::Spent);
             }
         }
-        self.find(self.lock(), Search::Allowed)
+        if !self.searchers.see_work_only_in_ring() || self.stale_locals.is_raised() {
+            return Break(Search::Allowed);
+        }
+        // The tasks' cells are on their way to this CPU while the search ends.
+        let mut front = self.side.lock_front();
+        let batch = front.look_at_ring();
+        if self.is_searcher && !self.searchers.try_end() {
+            return Break(Search::Allowed);
+        }
+        self.is_searcher = false;
+        self.note_batch(batch.saturating_sub(1));
+        Continue(front)
+    }
+
+    /// This many tasks have come beside the one that the worker takes now.
+    #[inline]
+    fn note_batch(&mut self, others: usize) {
+        self.spinner.note_batch(others + 1);
+        let pause = GATHER + GATHER_EACH * others.min(MOST_COUNTED) as u32;
+        self.next_batch = (others > 0).then(|| Tick::now().plus(pause));
     }
 
     fn become_searcher(&mut self) -> bool {
-        self.is_searcher = self.shared.pool_ref.may_spin() && self.side.begin_search();
+        self.is_searcher = self.shared.pool_ref.may_spin() && self.searchers.begin();
         self.is_searcher
     }
 
     fn search(&self) -> bool {
         let streak = self.shared.pool_ref.searches();
-        self.spinner.spin_in(streak, || self.side.has_work())
+        self.spinner.spin_in(streak, || self.searchers.see_work())
     }
 
     /// Takes a task, after one search if there is none. `None` once the worker has retired.
@@ -311,7 +354,7 @@ impl<'a> Worker<'a> {
     fn find(&mut self, mut pool: Locked<'a>, mut search: Search) -> Option<Taken> {
         loop {
             if mem::take(&mut self.is_searcher) {
-                self.side.end_search();
+                pool.end_search();
             }
             self.next_batch = None;
             if self.stale_locals.is_raised() {
@@ -323,9 +366,7 @@ impl<'a> Worker<'a> {
             match pool.next_for_worker(self.id, &mut self.idle_since) {
                 Next::Run(task, batch) => {
                     pool.end_flow();
-                    self.spinner.note_batch(batch + 1);
-                    let pause = GATHER + GATHER_EACH * batch.min(MOST_COUNTED) as u32;
-                    self.next_batch = (batch > 0).then(|| Instant::now() + pause);
+                    self.note_batch(batch);
                     return Some(task);
                 }
                 Next::Retired => {
@@ -336,10 +377,12 @@ impl<'a> Worker<'a> {
                 Next::Idle => {
                     if search == Search::Allowed && self.become_searcher() {
                         pool.unlocked(|| self.search());
+                        search = Search::Spent;
                     } else {
                         self.rest(&mut pool);
+                        // A worker that was woken in vain is likely to be woken again at once.
+                        search = Search::Allowed;
                     }
-                    search = Search::Spent;
                 }
             }
         }

@@ -4,44 +4,37 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use crate::ledger::Outside;
+use crate::ledger::{Outside, Searchers};
 use crate::queue::Front;
 use crate::stats::Counters;
+use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicU64};
 use crate::sync::{Backoff, Clock, Contention, Mutex, MutexGuard, Tick};
 
-#[derive(Default)]
 struct Exit {
     /// Taken after the main lock, if both are.
     front: Mutex<Front>,
     /// Tasks that have ended. Written under the front lock, so that a plain store will do.
-    ended: AtomicU64,
-}
-
-/// What a searcher and the submitters tell each other.
-#[derive(Default)]
-struct Search {
-    /// It is cleared only under the main lock, by a worker that then looks at the queue. So that
-    /// lock orders all that depends on it.
-    is_searching: AtomicBool,
-    /// A hint. Nothing depends on it, so it needs no ordering.
-    has_work: AtomicBool,
+    /// Submitters read it, so it is kept off the lock's cache line.
+    ended: CachePadded<AtomicU64>,
 }
 
 pub(super) struct WorkerSide {
     exit: CachePadded<Exit>,
-    search: CachePadded<Search>,
+    searchers: Searchers,
     counters: CachePadded<Counters>,
     clock: Clock,
     contention: Contention,
 }
 
 impl WorkerSide {
-    pub(super) fn new(clock: Clock, backoff: Backoff) -> Arc<Self> {
+    pub(super) fn new(clock: Clock, backoff: Backoff, front: Front) -> Arc<Self> {
         Arc::new(Self {
-            exit: CachePadded::default(),
-            search: CachePadded::default(),
+            searchers: Searchers::new(front.ring()),
+            exit: CachePadded::new(Exit {
+                front: Mutex::new(front),
+                ended: CachePadded::default(),
+            }),
             counters: CachePadded::default(),
             clock,
             contention: Contention::new(backoff),
@@ -66,21 +59,6 @@ impl WorkerSide {
         // Pairs with the `Acquire` load in `ended`.
         let ended = &self.exit.ended;
         ended.store(ended.load(Relaxed) + 1, Release);
-    }
-
-    /// False if another worker searches already.
-    pub(super) fn begin_search(&self) -> bool {
-        !self.search.is_searching.swap(true, Relaxed)
-    }
-
-    /// Only under the main lock.
-    pub(super) fn end_search(&self) {
-        self.search.is_searching.store(false, Relaxed);
-    }
-
-    #[inline]
-    pub(super) fn has_work(&self) -> bool {
-        self.search.has_work.load(Relaxed)
     }
 }
 
@@ -107,12 +85,7 @@ impl Outside for Arc<WorkerSide> {
     }
 
     #[inline]
-    fn is_searching(&self) -> bool {
-        self.search.is_searching.load(Relaxed)
-    }
-
-    #[inline]
-    fn set_has_work(&self, has_work: bool) {
-        self.search.has_work.store(has_work, Relaxed);
+    fn searchers(&self) -> &Searchers {
+        &self.searchers
     }
 }

@@ -69,7 +69,7 @@ pub(crate) enum ClockStep {
 /// Submitting.
 impl<O: Outside> Ledger<O> {
     /// The whole of admission, nearly always: a place for a task that has no option but a priority,
-    /// and its stamp. `task` is `None` for a bare closure. [`Self::announce_work`] follows.
+    /// and its stamp. `task` is `None` for a bare closure. [`Self::is_work_noticed`] follows.
     #[inline(always)]
     pub(crate) fn admit_fast(
         &mut self,
@@ -87,12 +87,11 @@ impl<O: Outside> Ledger<O> {
         self.backlog.enqueue_plain(task, priority, stamp)
     }
 
-    /// Tells the searching worker of a task that came by [`Self::admit_fast`]. False if there is
-    /// none and a worker is parked, in which case the ledger must be reconciled.
+    /// Whether a task that came by [`Self::admit_fast`] is sure to need no wake-up. If not, the ledger
+    /// must be reconciled.
     #[inline(always)]
-    pub(crate) fn announce_work(&mut self) -> bool {
-        self.backlog.set_has_work(true);
-        !self.workers.can_wake() || self.backlog.outside().is_searching()
+    pub(crate) fn is_work_noticed(&self) -> bool {
+        !self.workers.can_wake()
     }
 
     /// Notes a task's arrival. Reads the clock only for a deadline or a sample.

@@ -6,8 +6,8 @@
 
 use std::mem;
 
-use crate::queue::{Back, Front, Whole};
-use crate::settings::Queue;
+use super::searchers::Searchers;
+use crate::queue::{Back, Front, Vacancy, Whole};
 use crate::stats::Counters;
 use crate::sync::Tick;
 use crate::task::TaskRef;
@@ -24,11 +24,7 @@ pub(crate) trait Outside: Clone {
 
     fn with_front<R>(&self, edit: impl FnOnce(&mut Front) -> R) -> R;
 
-    /// Whether a worker is spinning, and will look at the queue before it parks.
-    fn is_searching(&self) -> bool;
-
-    /// A hint that ends that worker's spin.
-    fn set_has_work(&self, has_work: bool);
+    fn searchers(&self) -> &Searchers;
 }
 
 /// The queue, whose front the ledger shares with the workers.
@@ -36,10 +32,10 @@ pub(crate) trait Outside: Clone {
 pub(super) struct SharedQueue<O> {
     /// The tasks that had ended on workers at the last look.
     ended: u64,
-    /// The front's entries at the last look, less the dead entries of both halves.
+    /// The front's entries at the last look and the ring's since, less the dead entries of both halves.
     in_front: isize,
     outside: O,
-    /// A copy of the searcher's hint, which saves touching the cache line that it spins on.
+    /// A copy of the searchers' hint, which saves touching the cache line that they spin on.
     has_work: bool,
     /// A copy of the front's flag.
     attention: bool,
@@ -49,12 +45,12 @@ pub(super) struct SharedQueue<O> {
 }
 
 impl<O: Outside> SharedQueue<O> {
-    pub(super) fn new(outside: O, kind: Queue) -> Self {
+    pub(super) fn new(outside: O, back: Back) -> Self {
         Self {
             ended: 0,
             has_work: false,
             attention: false,
-            back: Back::new(kind),
+            back,
             outside,
             in_front: 0,
             spare: Vec::new(),
@@ -82,9 +78,17 @@ impl<O: Outside> SharedQueue<O> {
         &self.back
     }
 
-    #[inline]
-    pub(super) fn back_mut(&mut self) -> &mut Back {
-        &mut self.back
+    /// Gives the place for a new entry, which must be filled at once. Only a task with a cell
+    /// `may_pass` the back.
+    #[inline(always)]
+    pub(super) fn vacancy(&mut self, priority: i32, may_pass: bool) -> Vacancy<'_> {
+        let passes = may_pass && self.back.can_pass();
+        if passes {
+            self.in_front += 1;
+        } else {
+            self.set_has_work(true);
+        }
+        self.back.vacancy(priority, passes)
     }
 
     /// Renews only the count of ended tasks, which takes no lock.
@@ -97,13 +101,19 @@ impl<O: Outside> SharedQueue<O> {
     #[inline]
     pub(super) fn edit<R>(&mut self, edit: impl FnOnce(&mut Whole<'_>) -> R) -> R {
         let back = &mut self.back;
-        self.outside.with_front(|front| {
+        let (result, is_ring_emptied) = self.outside.with_front(|front| {
             let mut queue = Whole { front, back };
+            let is_ring_emptied = queue.empty_ring();
             let result = edit(&mut queue);
             self.ended = self.outside.ended();
             self.in_front = queue.len() as isize - queue.back.len() as isize;
-            result
-        })
+            (result, is_ring_emptied)
+        });
+        // Searchers look at the ring, and not at the front.
+        if is_ring_emptied && self.len() > 0 {
+            self.set_has_work(true);
+        }
+        result
     }
 
     /// Renews the snapshot, and gives the tasks that have ended and left their keys in the front.
@@ -134,7 +144,7 @@ impl<O: Outside> SharedQueue<O> {
     pub(super) fn set_has_work(&mut self, has_work: bool) {
         if self.has_work != has_work {
             self.has_work = has_work;
-            self.outside.set_has_work(has_work);
+            self.outside.searchers().set_has_backlog(has_work);
         }
     }
 }

@@ -21,6 +21,7 @@ mod pages;
 mod request;
 mod run;
 mod running;
+mod searchers;
 mod stamps;
 mod timers;
 mod waits;
@@ -44,6 +45,7 @@ use self::life_cycle::LifeCycle;
 pub(crate) use self::request::{Request, Sender, budget_end, deadline_of};
 pub(crate) use self::run::{Run, Starter};
 pub(crate) use self::running::{Halt, Next};
+pub(crate) use self::searchers::Searchers;
 use self::stamps::Stamps;
 use self::timers::Timers;
 use self::waits::Waits;
@@ -54,6 +56,7 @@ use self::workers::Workers;
 use crate::controller::Observation;
 use crate::group_limits::GroupLimits;
 use crate::key::Key;
+use crate::queue::Back;
 use crate::settings::{KeepTimers, Settings};
 use crate::state::State;
 use crate::stats::{Counters, GroupStats, Stats};
@@ -255,6 +258,11 @@ impl<O: Outside> Ledger<O> {
         to_run > self.workers.awake() && self.workers.may_wake()
     }
 
+    #[inline]
+    fn needs_waking(&self) -> bool {
+        self.workers.can_wake() && self.is_short_handed()
+    }
+
     /// Whether each worker must come to the main lock after its task, and not just take the next.
     #[inline]
     fn needs_attention(&self) -> bool {
@@ -309,9 +317,7 @@ impl<O: Outside> Ledger<O> {
                 self.backlog.on_callers() > 0 || !self.has_keys() && !self.backlog.has_groups()
             );
         }
-        let is_stranded = self.workers.can_wake() && self.is_short_handed();
-        let is_searching = || self.backlog.outside().is_searching();
-        assert!(!is_stranded || is_searching(), "a wake-up was lost");
+        assert!(!self.needs_waking(), "a wake-up was lost");
     }
 }
 
@@ -319,6 +325,7 @@ impl<O: Outside> Ledger<O> {
 impl<O: Outside> Ledger<O> {
     pub(crate) fn new(
         outside: O,
+        back: Back,
         settings: Settings,
         keep_timers: KeepTimers,
         sample_every: Option<NonZeroU32>,
@@ -329,7 +336,7 @@ impl<O: Outside> Ledger<O> {
             fast_limit: 0,
             is_calm: false,
             stamps,
-            backlog: Backlog::new(outside, &settings),
+            backlog: Backlog::new(outside, back, &settings),
             workers: Workers::new(&settings),
             life: LifeCycle::new(keep_timers),
             timers: Timers::new(),
@@ -540,12 +547,10 @@ impl<O: Outside> Ledger<O> {
         if !self.is_calm || self.backlog.needs_choosing() || self.wants_thread() {
             return self.reconcile();
         }
-        if self.workers.can_wake() && self.needs_waking() {
+        if self.needs_waking() {
             // The load may be too high, and a wake-up costs more than a look.
             self.backlog.glance();
-            if self.is_short_handed() {
-                self.workers.wake_one(&mut self.effects);
-            }
+            self.wake_if_needed();
         }
         if self.timers.take_news() | self.backlog.take_news() {
             self.alert_clock();
@@ -558,11 +563,14 @@ impl<O: Outside> Ledger<O> {
         (!self.effects.is_empty()).then(|| mem::take(&mut self.effects))
     }
 
-    /// The one rule by which workers are woken for work. A worker that is searching or waking applies
-    /// it again when it releases the lock.
+    /// The one rule by which workers are woken for work. A worker that is waking, or whose search is
+    /// relied on, applies it again when it releases the lock.
     #[inline]
-    fn needs_waking(&self) -> bool {
-        self.is_short_handed() && !self.backlog.outside().is_searching()
+    fn wake_if_needed(&mut self) {
+        if self.needs_waking() {
+            let searchers = self.backlog.outside().searchers();
+            self.workers.wake_one(searchers, &mut self.effects);
+        }
     }
 
     fn see_to_workers(&mut self) {
@@ -578,9 +586,7 @@ impl<O: Outside> Ledger<O> {
         if self.workers.need_attention() && self.can_spare_worker() {
             self.workers.wake_overdue(&mut self.effects);
         }
-        if self.workers.can_wake() && self.needs_waking() {
-            self.workers.wake_one(&mut self.effects);
-        }
+        self.wake_if_needed();
     }
 
     #[inline(never)]

@@ -581,6 +581,12 @@ impl<O: Outside> Ledger<O> {
         deadline != Tick::NEVER && deadline <= self.now()
     }
 
+    /// A worker that has searched has come to the main lock.
+    #[inline]
+    pub(crate) fn end_search(&mut self) {
+        self.workers.end_search(self.backlog.outside().searchers());
+    }
+
     pub(crate) fn begin_rest(&mut self, unparker: Unparker) -> Rest {
         self.workers.begin_rest(unparker)
     }

@@ -1,5 +1,7 @@
 //! No task waits while a worker is idle.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::props::{Gate, OnDrop, poll_once};
@@ -77,6 +79,35 @@ fn two_tasks_reach_a_searcher_and_a_parked_worker() {
         let first = pool.submit(gate.waiter()).unwrap();
         pool.execute(gate.opener()).unwrap();
         first.join().unwrap();
+    });
+}
+
+/// Catches: a searcher that is relied on, takes a task from the ring, and wakes nobody for the next.
+#[test]
+fn two_tasks_in_the_ring_reach_a_searcher_and_a_parked_worker() {
+    check_within(2, ThreadPool::fixed(2), |pool| {
+        let busy = pool.occupy_worker();
+        pool.park_workers();
+        busy.open();
+        let gate = Gate::default();
+        let first = pool.submit(gate.waiter()).unwrap();
+        pool.submit(gate.opener()).unwrap();
+        first.join().unwrap();
+    });
+}
+
+/// Catches: a slot that is handed over with too weak an ordering, and a task that passes a full ring.
+#[test]
+fn tasks_keep_their_order_through_the_ring_and_the_back() {
+    check_within(2, ThreadPool::single(), |pool| {
+        pool.occupy_worker().open();
+        let started = Arc::<AtomicUsize>::default();
+        let submit = |_| {
+            let started = Arc::clone(&started);
+            pool.submit(move || started.fetch_add(1, Relaxed)).unwrap()
+        };
+        let handles = [0, 1, 2, 3].map(submit);
+        assert_eq!(handles.map(|handle| handle.join().unwrap()), [0, 1, 2, 3]);
     });
 }
 

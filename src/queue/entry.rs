@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::ring::Inlet;
 use crate::task::{InlineFn, Phase, Ready, Stamp, Work};
 
 pub(crate) struct Entry {
@@ -30,16 +31,25 @@ impl Taken {
     }
 }
 
-/// A [blank](Entry::blank) in the queue, in which its entry is then built. A copy of an entry that
-/// was just written stalls the CPU for longer than the rest of a push takes.
+/// The place in the queue that a task is to have.
 #[must_use]
-pub(crate) struct Vacancy<'a>(pub(super) &'a mut Entry);
+pub(crate) enum Vacancy<'a> {
+    /// The entry is built in this [blank](Entry::blank). A copy of an entry that was just written
+    /// stalls the CPU for longer than the rest of a push takes.
+    Back(&'a mut Entry),
+    /// This is only for a task with a cell, which keeps its stamp.
+    Ring(&'a mut Inlet),
+}
 
 impl Vacancy<'_> {
     #[inline(always)]
     pub(crate) fn fill(self, work: Work, stamp: Option<Stamp>) {
-        // A blank owns nothing, so this saves a call.
-        mem::forget(mem::replace(self.0, Entry { work, stamp }));
+        match (self, work) {
+            // A blank owns nothing, so this saves a call.
+            (Self::Back(blank), work) => mem::forget(mem::replace(blank, Entry { work, stamp })),
+            (Self::Ring(inlet), Work::Cell(task)) => inlet.push(task),
+            (Self::Ring(_), Work::Inline(_)) => unreachable!("a bare closure goes to the back"),
+        }
     }
 }
 

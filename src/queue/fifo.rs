@@ -4,27 +4,63 @@ use std::mem;
 
 use super::chunks::Chunks;
 use super::entry::Entry;
+use super::ring::Inlet;
 use super::scan::{CHUNK, Choice, Chunk, End, Found, Scan};
 
 /// The most blanks that are added at once.
 const MOST_BLANKS: usize = 64;
 
-#[derive(Default)]
 #[repr(C)] // What a push touches comes first.
 pub(crate) struct Fifo {
     /// The newest entries, and then blanks.
     open: Vec<Entry>,
     /// Where the blanks begin.
     filled: usize,
+    /// The way round this half, for as long as it is empty.
+    inlet: Inlet,
+    /// False while the front has many entries, since it must stay small.
+    may_pass: bool,
+    /// How many entries have left `open`, or have passed it.
+    moved_on: u64,
     /// Older entries.
     closed: Chunks,
     /// An empty buffer, kept so that a steady flow allocates nothing.
     spare: Chunk,
-    /// How many entries have left `open`.
-    moved_on: u64,
 }
 
 impl Fifo {
+    pub(super) fn new(inlet: Inlet) -> Self {
+        Self {
+            open: Vec::new(),
+            filled: 0,
+            inlet,
+            may_pass: true,
+            moved_on: 0,
+            closed: Chunks::default(),
+            spare: Chunk::new(),
+        }
+    }
+
+    pub(super) fn inlet(&self) -> &Inlet {
+        &self.inlet
+    }
+
+    pub(super) fn set_may_pass(&mut self, may_pass: bool) {
+        self.may_pass = may_pass;
+    }
+
+    /// Whether the next task may go through the ring.
+    #[inline]
+    pub(super) fn can_pass(&mut self) -> bool {
+        self.len() == 0 && self.may_pass && self.inlet.has_room()
+    }
+
+    #[inline]
+    pub(super) fn pass(&mut self) -> &mut Inlet {
+        self.moved_on += 1;
+        &mut self.inlet
+    }
+
     pub(super) fn len(&self) -> usize {
         self.closed.len() + self.filled
     }

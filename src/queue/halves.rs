@@ -1,8 +1,11 @@
 //! The queue's two halves, and what can be done with both in hand.
 
+use std::sync::Arc;
+
 use super::entry::{Entry, Taken, Vacancy};
 use super::fifo::Fifo;
 use super::priority::Levels;
+use super::ring::{Outlet, Ring, SLOTS};
 use super::scan::{CHUNK, Choice, Chunk, End, Found, Scan};
 use crate::settings::Queue;
 use crate::sync::{CACHE_LINE, prefetch};
@@ -10,6 +13,23 @@ use crate::task::{Claimed, Header, InlineFn, Phase, Stamp, TaskRef, Work};
 
 /// How many entries ahead a worker asks for a cell.
 const AHEAD: usize = 4;
+
+/// Makes an empty queue.
+pub(crate) fn halves(kind: Queue) -> (Back, Front) {
+    let (inlet, outlet) = Ring::ends();
+    let back = match kind {
+        Queue::Priority(_) => Back::Priority(Levels::default()),
+        _ => Back::Fifo(Fifo::new(inlet)),
+    };
+    let front = Front {
+        entries: Chunk::new(),
+        dead: 0,
+        attention: false,
+        returned: Vec::new(),
+        outlet,
+    };
+    (back, front)
+}
 
 /// The half that submitters push to.
 pub(crate) enum Back {
@@ -19,19 +39,28 @@ pub(crate) enum Back {
 }
 
 impl Back {
-    pub(crate) fn new(queue: Queue) -> Self {
-        match queue {
-            Queue::Priority(_) => Self::Priority(Levels::default()),
-            _ => Self::Fifo(Fifo::default()),
+    /// Whether the next task may go through the ring, if it has a cell.
+    #[inline(always)]
+    pub(crate) fn can_pass(&mut self) -> bool {
+        match self {
+            Self::Fifo(fifo) => fifo.can_pass(),
+            Self::Priority(_) => false,
         }
     }
 
+    /// `passes` is what [`Self::can_pass`] has just said, or false.
     #[inline(always)]
-    pub(crate) fn vacancy(&mut self, priority: i32) -> Vacancy<'_> {
-        Vacancy(match self {
-            Self::Fifo(fifo) => fifo.next_blank(),
-            Self::Priority(levels) => levels.push_blank(priority),
-        })
+    pub(crate) fn vacancy(&mut self, priority: i32, passes: bool) -> Vacancy<'_> {
+        match self {
+            Self::Fifo(fifo) => {
+                if passes {
+                    Vacancy::Ring(fifo.pass())
+                } else {
+                    Vacancy::Back(fifo.next_blank())
+                }
+            }
+            Self::Priority(levels) => Vacancy::Back(levels.push_blank(priority)),
+        }
     }
 
     /// If so, [`Whole::take_front_back`] must come before the push.
@@ -58,7 +87,6 @@ impl Back {
 }
 
 /// The half that workers pop from.
-#[derive(Default)]
 pub(crate) struct Front {
     entries: Chunk,
     /// Dead entries in both halves.
@@ -66,6 +94,8 @@ pub(crate) struct Front {
     attention: bool,
     /// Tasks that have ended, and whose keys the ledger has yet to take back.
     returned: Vec<TaskRef>,
+    /// The tasks in the ring come after `entries`.
+    outlet: Outlet,
 }
 
 impl Front {
@@ -94,9 +124,40 @@ impl Front {
         std::mem::swap(&mut self.returned, empty);
     }
 
+    pub(crate) fn ring(&self) -> Arc<Ring> {
+        self.outlet.ring()
+    }
+
+    /// Lets the pops that follow find the tasks that are in the ring by now, and counts the new ones.
+    #[inline]
+    pub(crate) fn look_at_ring(&mut self) -> usize {
+        let new = self.outlet.look();
+        (0..=AHEAD).for_each(|index| self.prefetch(index));
+        new
+    }
+
+    /// Moves one task out of the ring. False if there is none.
+    #[inline]
+    fn pull(&mut self) -> bool {
+        self.outlet.pop().is_some_and(|task| {
+            let (stamp, work) = (task.stamp(), Work::Cell(task));
+            self.entries.push_back(Entry { work, stamp });
+            true
+        })
+    }
+
+    /// A worker leaves the ring's other tasks where they are, so that searchers still see them.
+    #[inline]
+    fn pull_if_empty(&mut self) {
+        if self.entries.is_empty() {
+            self.pull();
+        }
+    }
+
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<Taken> {
         loop {
+            self.pull_if_empty();
             match self.entries.pop_front()?.claim() {
                 Some(taken) => return Some(taken),
                 None => self.dead -= 1,
@@ -120,6 +181,7 @@ impl Front {
     /// Pops the head only if it is a cell that runs once, and has no option and no deadline.
     #[inline(always)]
     pub(crate) fn pop_plain_cell(&mut self) -> Option<Claimed> {
+        self.pull_if_empty();
         let head = self.entries.front()?;
         if head.stamp.is_some() || !head.work.header()?.is_plain() {
             return None;
@@ -136,13 +198,14 @@ impl Front {
     /// Asks for the cache lines of a cell that a worker will come to soon.
     #[inline(always)]
     fn prefetch(&self, index: usize) {
-        if let Some(task) = self
-            .entries
-            .get(index)
-            .and_then(|entry| entry.work.header())
-        {
+        let task = match self.entries.get(index) {
+            Some(entry) => entry.work.header(),
+            None => (self.outlet.get(index - self.entries.len())).map(|task| &**task),
+        };
+        if let Some(task) = task {
             let start = std::ptr::from_ref(task).cast::<u8>();
-            (0..3).for_each(|line| prefetch(start.wrapping_add(line * CACHE_LINE)));
+            // A third line would mostly be the next cell's, which its submitter is about to write.
+            (0..2).for_each(|line| prefetch(start.wrapping_add(line * CACHE_LINE)));
         }
     }
 
@@ -158,6 +221,22 @@ pub(crate) struct Whole<'a> {
 }
 
 impl Whole<'_> {
+    /// Moves the ring's tasks to the front, which must come before any other call. False if there
+    /// were none.
+    #[inline]
+    pub(crate) fn empty_ring(&mut self) -> bool {
+        let Back::Fifo(fifo) = self.back else {
+            return false;
+        };
+        let has_tasks = self.front.outlet.is_behind(fifo.inlet());
+        if has_tasks {
+            self.front.look_at_ring();
+            while self.front.pull() {}
+        }
+        fifo.set_may_pass(self.front.len() < SLOTS);
+        has_tasks
+    }
+
     /// Live entries.
     pub(crate) fn len(&self) -> usize {
         self.front.entries.len() + self.back.len() - self.front.dead

@@ -19,6 +19,7 @@ mod sleeper;
 mod spin;
 pub(crate) mod stack;
 mod tick;
+mod yielder;
 
 pub(crate) use budget::Budget;
 pub(crate) use clock::Clock;

@@ -15,18 +15,21 @@ use super::account::{Account, SLEEP};
 use super::primitives::CAN_SPIN;
 use super::spin::LIMIT;
 use super::tick::Tick;
+use super::yielder::{Cpu, RealCpu, Yielder};
 
 /// A thread reads the clock for its pace once in this many calls.
 const PACE_EVERY: u16 = 16;
 /// The longest that may lie between its calls, on average, for any to poll again.
 const HOT: Duration = Duration::from_micros(50);
-/// With more calls under way than this, as in a large `join_all`, each sleep of the runtime serves
-/// many of them, and polling them all again would hold up its other tasks.
+/// With more calls begun than this and no result, as in a large `join_all`, each sleep of the runtime
+/// serves many of them, and polling them all again would hold up its other tasks.
 const CROWD: u16 = 128;
+/// The same holds if results come, and yet this many calls begin after one that is still waiting.
+const MOST_LATER_CALLS: u16 = 1024;
 
 /// About what a poll in vain costs, and what a wake from another thread does.
 const POLL: Duration = Duration::from_nanos(80);
-const REMOTE_WAKE: Duration = Duration::from_nanos(200);
+const REMOTE_WAKE: Duration = Duration::from_nanos(600);
 /// A longer gap between two polls in vain is taken to have gone to the runtime's other work.
 const SLOWEST_POLL: Duration = Duration::from_micros(2);
 
@@ -42,10 +45,8 @@ thread_local!(static POLLER: Poller = const { Poller::new() });
 pub(crate) enum Repoll {
     #[default]
     Unpolled,
-    /// It has been polled once, as this call of its thread.
-    Begun { call: u16 },
-    /// It has been polled again in vain, first at this time. That is in nanoseconds, and wraps.
-    Missing { call: u16, since: u32 },
+    /// It is this call of its thread, and its polls in vain have taken this many nanoseconds.
+    Polling { call: u16, spent: u32 },
     /// It waits for its waker from now on.
     Over,
 }
@@ -72,7 +73,7 @@ impl Repoll {
             };
         }
         // The poller may be gone when a destructor awaits at the end of a thread.
-        let next = POLLER.try_with(|poller| poller.miss(self, Tick::now));
+        let next = POLLER.try_with(|poller| poller.miss(self, &RealCpu));
         next.unwrap_or_default()
     }
 
@@ -85,17 +86,17 @@ impl Repoll {
     }
 }
 
-/// One thread's record of the calls that it polls. A call that a runtime moves to another thread
-/// seems to be one of a crowd there, which only ends its polling early.
+/// One thread's record of the calls that it polls.
 struct Poller {
     account: Account,
+    yielder: Yielder,
     /// Counts first polls, and wraps.
     calls: Cell<u16>,
     calls_since_result: Cell<u16>,
     pace_taken: Cell<Tick>,
     is_hot: Cell<bool>,
-    /// The last poll in vain, unless a call has begun or ended since.
-    last_miss: Cell<Option<Tick>>,
+    /// How long the thread had waited at its last poll in vain, unless a call has begun or ended since.
+    waited: Cell<Option<Duration>>,
     good_probes: Cell<u8>,
 }
 
@@ -103,27 +104,27 @@ impl Poller {
     const fn new() -> Self {
         Self {
             account: Account::new(),
+            yielder: Yielder::new(),
             calls: Cell::new(0),
             calls_since_result: Cell::new(0),
             pace_taken: Cell::new(Tick(0)),
             is_hot: Cell::new(false),
-            last_miss: Cell::new(None),
+            waited: Cell::new(None),
             good_probes: Cell::new(0),
         }
     }
 
     #[inline]
-    fn miss(&self, state: &mut Repoll, now: impl FnOnce() -> Tick) -> Next {
+    fn miss(&self, state: &mut Repoll, cpu: &impl Cpu) -> Next {
         *state = match *state {
-            Repoll::Unpolled => self.begin(now),
-            Repoll::Begun { call } => self.go_on(call, None, now()),
-            Repoll::Missing { call, since } => self.go_on(call, Some(since), now()),
+            Repoll::Unpolled => self.begin(cpu),
+            Repoll::Polling { call, spent } => self.go_on(call, spent, cpu),
             Repoll::Over => Repoll::Over,
         };
         Next {
             polls_again: !matches!(state, Repoll::Over),
             // A runtime comes back to a call that has just begun only after its other tasks.
-            is_idle: !matches!(state, Repoll::Begun { .. }) && !self.has_crowd(),
+            is_idle: !matches!(state, Repoll::Polling { spent: 0, .. }) && !self.has_crowd(),
         }
     }
 
@@ -133,69 +134,73 @@ impl Poller {
     }
 
     #[inline]
-    fn begin(&self, now: impl FnOnce() -> Tick) -> Repoll {
+    fn begin(&self, cpu: &impl Cpu) -> Repoll {
         let call = self.calls.get().wrapping_add(1);
         self.calls.set(call);
         self.calls_since_result
             .set(self.calls_since_result.get().saturating_add(1));
-        self.last_miss.set(None);
+        self.waited.set(None);
         if call.is_multiple_of(PACE_EVERY) {
-            self.take_pace(now());
+            self.take_pace(cpu);
         }
         let can_pay = !self.account.is_saving() || call.is_multiple_of(PROBE_EVERY);
         if self.is_hot.get() && can_pay && !self.has_crowd() {
-            Repoll::Begun { call }
+            Repoll::Polling { call, spent: 0 }
         } else {
             Repoll::Over
         }
     }
 
-    fn take_pace(&self, now: Tick) {
+    fn take_pace(&self, cpu: &impl Cpu) {
+        let now = cpu.now();
         let last = self.pace_taken.replace(now);
         let passed = now.since(last);
         self.is_hot
             .set(last != Tick(0) && passed < HOT * PACE_EVERY.into());
         self.account.pass_time(passed);
+        if self.is_hot.get() && !self.account.is_saving() {
+            self.yielder.take_turns(cpu, now);
+        }
     }
 
-    fn go_on(&self, call: u16, since: Option<u32>, now: Tick) -> Repoll {
-        let last = self.last_miss.replace(Some(now));
+    fn go_on(&self, mut call: u16, spent: u32, cpu: &impl Cpu) -> Repoll {
+        let now = cpu.now();
+        if self.waited.get().is_none() {
+            self.yielder.begin_wait(now);
+        }
+        let waited = self.yielder.waited(self.yielder.go_on_waiting(cpu, now));
+        let before = self.waited.replace(Some(waited)).unwrap_or_default();
+        let cost = waited.saturating_sub(before).clamp(POLL, SLOWEST_POLL);
         // Probes are not charged, or the account would never fill again.
         let limit = if self.account.is_saving() {
             SLEEP
         } else {
-            let cost = last.map_or(POLL, |last| now.since(last).min(SLOWEST_POLL));
             self.account.settle(Duration::ZERO, cost);
             LIMIT
         };
-        let now = now.0 as u32;
-        let since = since.unwrap_or(now);
-        let waited = Duration::from_nanos(now.wrapping_sub(since).into());
-        if waited < limit && self.calls_after(call) <= CROWD {
-            return Repoll::Missing { call, since };
+        let mut spent = Duration::from_nanos(spent.into()) + cost;
+        // The count is also far off if the runtime has moved the call here from another thread. So it
+        // takes two of these to end the polling.
+        if self.calls.get().wrapping_sub(call) > MOST_LATER_CALLS {
+            (call, spent) = (self.calls.get(), spent + LIMIT / 2);
+        }
+        if spent.max(waited) < limit && !self.has_crowd() {
+            let spent = spent.as_nanos() as u32;
+            return Repoll::Polling { call, spent };
         }
         self.good_probes.set(0);
         Repoll::Over
     }
 
     #[inline]
-    fn calls_after(&self, call: u16) -> u16 {
-        self.calls.get().wrapping_sub(call)
-    }
-
-    #[inline]
     fn succeed(&self, state: Repoll) {
         self.calls_since_result.set(0);
-        let was_idle = self.last_miss.take().is_some();
-        let (Repoll::Begun { call } | Repoll::Missing { call, .. }) = state else {
+        let was_idle = self.waited.take().is_some();
+        if !matches!(state, Repoll::Polling { .. }) {
             return;
-        };
-        let mut saved = REMOTE_WAKE;
-        // Only a runtime with nothing else to do would have slept. It would then have woken to find
-        // about half of its calls done, and those share the sleep.
-        if was_idle {
-            saved += 2 * SLEEP / (u32::from(self.calls_after(call)) + 2);
         }
+        // Only a runtime with nothing else to do would have slept.
+        let saved = if was_idle { SLEEP } else { REMOTE_WAKE };
         self.account.settle(saved, Duration::ZERO);
         if self.account.is_saving() {
             let good = self.good_probes.take() + 1;
@@ -211,13 +216,14 @@ impl Poller {
 #[cfg(all(test, not(corepool_loom)))]
 mod tests {
     use super::*;
+    use crate::sync::yielder::FakeCpu;
 
     const MICRO: Duration = Duration::from_micros(1);
 
     /// A runtime's thread with nothing else to do, in time of its own.
     struct Runtime {
         poller: Poller,
-        now: Tick,
+        cpu: FakeCpu,
         poll_time: Duration,
         wasted: Duration,
         sleeps: u32,
@@ -227,7 +233,7 @@ mod tests {
         fn new(poll_time: Duration) -> Self {
             Self {
                 poller: Poller::new(),
-                now: Tick(1),
+                cpu: FakeCpu::default(),
                 poll_time,
                 wasted: Duration::ZERO,
                 sleeps: 0,
@@ -235,20 +241,20 @@ mod tests {
         }
 
         fn polls_again(&self, call: &mut Repoll) -> bool {
-            self.poller.miss(call, || self.now).polls_again
+            self.poller.miss(call, &self.cpu).polls_again
         }
 
         /// Awaits calls one after the other, and counts their waste and sleeps afresh.
         fn await_calls(&mut self, calls: u32, length: Duration) {
             (self.wasted, self.sleeps) = (Duration::ZERO, 0);
             for _ in 0..calls {
-                let (mut call, end) = (Repoll::default(), self.now.plus(length));
-                while self.now < end && self.polls_again(&mut call) {
-                    self.now = self.now.plus(self.poll_time);
+                let (mut call, end) = (Repoll::default(), self.cpu.now().plus(length));
+                while self.cpu.now() < end && self.polls_again(&mut call) {
+                    self.cpu.advance(self.poll_time);
                     self.wasted += self.poll_time;
                 }
-                self.sleeps += u32::from(self.now < end);
-                self.now = self.now.max(end);
+                self.sleeps += u32::from(self.cpu.now() < end);
+                self.cpu.advance(end.since(self.cpu.now()));
                 self.poller.succeed(call);
             }
         }
@@ -281,7 +287,7 @@ mod tests {
             runtime.await_calls(200_000, length * MICRO);
             let saved = SLEEP * (200_000 - runtime.sleeps);
             let lost = runtime.wasted.saturating_sub(saved);
-            let share = lost.div_duration_f64(runtime.now.since(Tick(0)));
+            let share = lost.div_duration_f64(runtime.cpu.now().since(Tick(0)));
             assert!(share < 0.03, "{share} with {poll_time:?} and {length} µs");
         }
     }
@@ -323,6 +329,15 @@ mod tests {
         calls.retain_mut(|call| runtime.polls_again(call));
         assert_eq!(calls.len(), usize::from(CROWD));
         assert!(!calls.iter_mut().any(|call| runtime.polls_again(call)));
+    }
+
+    #[test]
+    fn a_call_that_moves_to_another_thread_is_polled_again_there() {
+        let (mut first, second) = (Runtime::hot(), Runtime::hot());
+        first.await_calls(5_000, MICRO);
+        let mut call = Repoll::default();
+        assert!(first.polls_again(&mut call));
+        assert!((0..100).all(|_| second.polls_again(&mut call)));
     }
 
     #[test]

@@ -1,19 +1,21 @@
 //! Brief busy-waiting, for as long as it pays.
-//!
-//! A spin never yields: with other threads competing, one yield can cost a whole time slice.
 
 use std::cell::Cell;
 use std::hint::spin_loop;
 // A streak is only a hint, so it needs no ordering, and may lose an update.
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::account::{Account, SLEEP};
 use super::primitives::CAN_SPIN;
+use super::tick::Tick;
+use super::yielder::{RealCpu, Yielder};
 
 /// The longest spin. It is more than a wake-up takes, even in a virtual machine, so that a partner
 /// who has fallen asleep can get back in step.
 pub(super) const LIMIT: Duration = Duration::from_micros(100);
+/// The longest spin of a thread that mostly lends its CPU to others, by the wall clock.
+const LIMIT_IN_TURNS: Duration = Duration::from_millis(1);
 /// The spin of a thread that is saving. It is enough to find a partner that is spinning too.
 const BRIEF: Duration = Duration::from_nanos(1200);
 
@@ -66,8 +68,9 @@ impl Streak {
 #[derive(Debug)]
 pub(crate) struct Spinner {
     account: Account,
+    yielder: Yielder,
     streak: Streak,
-    last_wait: Cell<Option<Instant>>,
+    last_wait: Cell<Option<Tick>>,
     follows_large_batch: Cell<bool>,
     /// Rises with each wait that no spin ended, and falls with each that one did.
     failures: Cell<u32>,
@@ -77,6 +80,7 @@ impl Spinner {
     pub(crate) const fn new() -> Self {
         Self {
             account: Account::new(),
+            yielder: Yielder::new(),
             streak: Streak(AtomicU8::new(0)),
             last_wait: Cell::new(None),
             follows_large_batch: Cell::new(false),
@@ -107,21 +111,40 @@ impl Spinner {
         if ready() {
             return true;
         }
-        let start = Instant::now();
+        let start = Tick::now();
         let Some(limit) = self.begin_wait(streak, start) else {
             return false;
         };
-        let (paid, end) = spin_until(start, start + limit, ready);
+        self.yielder.begin_wait(start);
+        let (mut now, mut paid) = (start, false);
+        while !paid && self.yielder.waited(now) < limit && now.since(start) < LIMIT_IN_TURNS {
+            now = self.yielder.go_on_waiting(&RealCpu, now);
+            paid = (0..8).any(|_| {
+                spin_loop();
+                ready()
+            });
+            if !paid {
+                now = Tick::now();
+            }
+        }
         // Time in which the thread was off the CPU has cost nothing.
-        self.end_spin(paid, limit.min(end - start));
+        self.end_spin(paid, limit.min(self.yielder.waited(now)));
         paid
+    }
+
+    /// This is for a thread that is kept busy by one who waits for it, and so gets to no spin.
+    #[inline]
+    pub(crate) fn take_turns(&self) {
+        if CAN_SPIN {
+            self.yielder.take_turns(&RealCpu, Tick::now());
+        }
     }
 
     /// Gives the longest that this wait may spin, if it may.
     #[inline]
-    fn begin_wait(&self, streak: &Streak, now: Instant) -> Option<Duration> {
+    fn begin_wait(&self, streak: &Streak, now: Tick) -> Option<Duration> {
         let last = self.last_wait.replace(Some(now));
-        let passed = last.map_or(Duration::MAX, |last| now - last);
+        let passed = last.map_or(Duration::MAX, |last| now.since(last));
         self.account.pass_time(passed);
         if !streak.goes_on(passed, self.follows_large_batch.take()) {
             return None;
@@ -156,28 +179,14 @@ impl Spinner {
 
 /// Keeps the CPU for this long, touching no shared memory.
 pub(crate) fn pause(duration: Duration) {
-    pause_until(Instant::now() + duration, || false);
+    pause_until(Tick::now().plus(duration), || false);
 }
 
 /// Keeps the CPU until then, unless `is_cut_short`.
-pub(crate) fn pause_until(end: Instant, is_cut_short: impl Fn() -> bool) {
-    while CAN_SPIN && !is_cut_short() && Instant::now() < end {
+pub(crate) fn pause_until(end: Tick, is_cut_short: impl Fn() -> bool) {
+    while CAN_SPIN && !is_cut_short() && Tick::now() < end {
         spin_loop();
     }
-}
-
-/// Also gives the time of its last look at the clock.
-fn spin_until(mut now: Instant, end: Instant, mut ready: impl FnMut() -> bool) -> (bool, Instant) {
-    while now < end {
-        for _ in 0..8 {
-            if ready() {
-                return (true, now);
-            }
-            spin_loop();
-        }
-        now = Instant::now();
-    }
-    (false, now)
 }
 
 #[cfg(all(test, not(corepool_loom)))]
@@ -186,13 +195,13 @@ mod tests {
 
     /// The time that a thread spins for each wait, if work comes after these gaps.
     fn spun_for_each(spinner: &Spinner, gaps: impl ExactSizeIterator<Item = Duration>) -> Duration {
-        let (mut now, mut spun, waits) = (Instant::now(), Duration::ZERO, gaps.len());
+        let (mut now, mut spun, waits) = (Tick(0), Duration::ZERO, gaps.len());
         for gap in gaps {
             if let Some(limit) = spinner.begin_wait(&spinner.streak, now) {
                 spinner.end_spin(gap <= limit, gap.min(limit));
                 spun += gap.min(limit);
             }
-            now += gap;
+            now = now.plus(gap);
         }
         spun / waits as u32
     }
@@ -216,10 +225,10 @@ mod tests {
 
     #[test]
     fn a_worker_takes_over_the_streak_of_another() {
-        let (streak, start) = (Streak::default(), Instant::now());
+        let (streak, start) = (Streak::default(), Tick(0));
         let last_of = |waits: u32| {
             let worker = Spinner::new();
-            let wait = |n| worker.begin_wait(&streak, start + BRIEF * n);
+            let wait = |n| worker.begin_wait(&streak, start.plus(BRIEF * n));
             (0..waits).map(wait).fold(None, |_, limit| limit)
         };
         assert_eq!(last_of(2), None);

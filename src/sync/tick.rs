@@ -14,7 +14,7 @@ impl Tick {
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     #[inline]
-    pub(super) fn now() -> Self {
+    pub(crate) fn now() -> Self {
         let epoch = *EPOCH;
         Self(0).plus(epoch.elapsed())
     }

@@ -74,15 +74,20 @@ fn not_with_spinning_off() {
 }
 
 #[cfg(target_os = "linux")]
-#[test]
-fn not_on_one_cpu_though_the_thread_had_more_a_moment_ago() {
+fn keep_to_one_cpu() {
     use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
+    let mut one = CpuSet::new();
+    one.set(sched_getcpu());
+    sched_setaffinity(None, &one).unwrap();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn not_on_one_cpu_though_the_thread_had_more_a_moment_ago() {
     bounded(|| {
         drop(single());
-        let mut one = CpuSet::new();
-        one.set(sched_getcpu());
-        sched_setaffinity(None, &one).unwrap();
+        keep_to_one_cpu();
         assert_never_wakes_itself(ThreadPool::single());
     });
 }
@@ -112,6 +117,24 @@ fn few_calls_are_polled_again_in<J: Future<Output = usize> + Unpin>(join: fn(Vec
 fn in_a_large_join_few_calls_are_polled_again() {
     few_calls_are_polled_again_in(|calls| join_all(calls).map(|ones| ones.iter().sum()));
     few_calls_are_polled_again_in(|calls| FuturesUnordered::from_iter(calls).count());
+}
+
+/// On one CPU, the worker that a call wakes often runs before the call's poll has returned.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_call_lets_other_tasks_run_even_if_its_worker_takes_the_cpu() {
+    bounded(|| {
+        keep_to_one_cpu();
+        let pool = single();
+        let ready_at_once = (0..2000).filter(|_| {
+            let mut call = pool.run(|| ());
+            let is_ready = poll_once(&mut call).is_ready();
+            assert!(is_ready || block_on(call).is_ok());
+            is_ready
+        });
+        // The end of a time slice can still come at just that moment.
+        assert!(ready_at_once.count() < 20);
+    });
 }
 
 #[test]

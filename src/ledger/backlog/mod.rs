@@ -29,7 +29,7 @@ use super::request::{MOST_WITHOUT_BUDGET, Request, Sender, is_overdue, waits_sin
 use super::run::{Run, Starter};
 use crate::group_limits::GroupLimits;
 use crate::key::Key;
-use crate::queue::{Entry, Found, Taken, Vacancy};
+use crate::queue::{Back, Entry, Found, Taken, Vacancy};
 use crate::settings::{Queue, Settings};
 use crate::stats::{DropCause, GroupStats};
 use crate::sync::Tick;
@@ -328,11 +328,11 @@ impl<O: Outside> Backlog<O> {
 
 /// Transitions.
 impl<O: Outside> Backlog<O> {
-    pub(super) fn new(outside: O, settings: &Settings) -> Self {
+    pub(super) fn new(outside: O, back: Back, settings: &Settings) -> Self {
         Self {
             entered: 0,
             last_ticket: Ticket::default(),
-            queue: SharedQueue::new(outside, settings.queue),
+            queue: SharedQueue::new(outside, back),
             deadlines: Deadlines::new(settings.max_queue_wait),
             keys: Keys::default(),
             groups: Groups::new(settings.max_running_per_group),
@@ -493,7 +493,7 @@ impl<O: Outside> Backlog<O> {
             }
         }
         self.entered += 1;
-        Some((self.queue.back_mut().vacancy(priority), stamp))
+        Some((self.queue.vacancy(priority, task.is_some()), stamp))
     }
 
     /// Admits a task, unless it has been cancelled and is no longer at `from`.
@@ -510,7 +510,7 @@ impl<O: Outside> Backlog<O> {
         let work = if is_hidden { work.with_cell() } else { work };
         let Work::Cell(task) = work else {
             self.entered += 1;
-            return self.vacancy(priority).fill(work, stamp);
+            return self.vacancy(priority, false).fill(work, stamp);
         };
         let meta = task.meta();
         let taken_key = meta.key.as_ref().filter(|key| self.follow(key));
@@ -578,17 +578,18 @@ impl<O: Outside> Backlog<O> {
         if task.may_come_due() {
             self.deadlines.push_exempt(self.queue.len() + 1);
         }
-        let priority = meta.priority;
-        self.vacancy(priority).fill(Work::Cell(task), stamp);
+        // Tasks with keys mostly come in streams, for which the back's large batches are quicker.
+        let (priority, may_pass) = (meta.priority, meta.key.is_none());
+        self.vacancy(priority, may_pass)
+            .fill(Work::Cell(task), stamp);
     }
 
     #[inline(always)]
-    fn vacancy(&mut self, priority: i32) -> Vacancy<'_> {
+    fn vacancy(&mut self, priority: i32, may_pass: bool) -> Vacancy<'_> {
         if self.queue.back().would_pass_front(priority) {
             self.queue.edit(|queue| queue.take_front_back());
         }
-        self.set_has_work(true);
-        self.queue.back_mut().vacancy(priority)
+        self.queue.vacancy(priority, may_pass)
     }
 
     /// Keeps the time for a task that waits for room, and has no caller to do that.

@@ -12,14 +12,17 @@ use crate::ledger::life_cycle::LifeCycle;
 use crate::ledger::pages::Pages;
 use crate::ledger::stamps::Stamps;
 use crate::ledger::workers::Workers;
-use crate::ledger::{Request, Sender};
+use crate::ledger::{Outside, Request, Sender};
+use crate::queue::halves;
 use crate::settings::{KeepTimers, Settings};
 use crate::state::State;
 use crate::sync::Tick;
 use crate::task::{Kind, Meta, Note, Phase, TaskRef};
 
 fn backlog() -> Backlog<Rc<World>> {
-    Backlog::new(Rc::default(), &Settings::default())
+    let settings = Settings::default();
+    let (back, front) = halves(settings.queue);
+    Backlog::new(Rc::new(World::new(front)), back, &settings)
 }
 
 fn task(meta: Meta) -> TaskRef {
@@ -78,7 +81,7 @@ fn a_heap_ignores_a_task_that_has_the_same_slot_in_another() {
 fn the_last_worker_to_park_is_woken_and_one_at_a_time() {
     let (mut workers, mut effects) = (Workers::new(&Settings::default()), Effects::default());
     let [first, second] = [0, 1].map(|thread| workers.begin_rest(unparker(thread)));
-    workers.wake_one(&mut effects);
+    workers.wake_one(backlog().outside().searchers(), &mut effects);
     let mut woken = Vec::new();
     effects.for_each(|effect| {
         if let Effect::Unpark(thread) = effect {
@@ -89,6 +92,24 @@ fn the_last_worker_to_park_is_woken_and_one_at_a_time() {
     assert!(workers.was_woken(&second) && !workers.was_woken(&first) && !workers.can_wake());
     workers.end_rest(&second);
     assert!(workers.can_wake());
+}
+
+#[test]
+fn the_last_searcher_that_is_relied_on_cannot_stop_without_the_main_lock() {
+    let (mut workers, mut effects) = (Workers::new(&Settings::default()), Effects::default());
+    let backlog = backlog();
+    let (searchers, parked) = (
+        backlog.outside().searchers(),
+        workers.begin_rest(unparker(0)),
+    );
+    assert!(searchers.begin() && searchers.begin() && !searchers.begin());
+    workers.wake_one(searchers, &mut effects);
+    assert!(effects.is_empty() && !workers.can_wake());
+    assert!(searchers.try_end() && !searchers.try_end());
+    workers.end_search(searchers);
+    assert!(workers.can_wake() && searchers.begin() && searchers.try_end());
+    workers.wake_one(searchers, &mut effects);
+    assert!(workers.was_woken(&parked));
 }
 
 #[test]

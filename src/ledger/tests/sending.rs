@@ -51,7 +51,7 @@ impl Simulation {
         let work = Work::Inline(InlineFn::new(move || drop(token)));
         if let Some((vacancy, stamp)) = self.ledger.admit_fast(None, 0) {
             vacancy.fill(work, stamp);
-            if self.ledger.announce_work() {
+            if self.ledger.is_work_noticed() {
                 return self.ledger.check();
             }
             return self.end_flow();

@@ -16,7 +16,7 @@ use crate::ledger::workers::Rest;
 use crate::ledger::{
     Answer, ClockStep, Effect, Effects, Event, Ledger, Request, Room, Sender, Starter, Threads,
 };
-use crate::queue::Taken;
+use crate::queue::{Taken, halves};
 use crate::reason::RejectReason;
 use crate::settings::{KeepTimers, Settings};
 use crate::stats::DropCause;
@@ -133,9 +133,10 @@ pub(super) struct Simulation {
 impl Simulation {
     pub(super) fn new(settings: Settings, keep: KeepTimers, seed: u64) -> Self {
         settings.validate().unwrap();
-        let world = Rc::<World>::default();
+        let (back, front) = halves(settings.queue);
+        let world = Rc::new(World::new(front));
         let mut new = Self {
-            ledger: Ledger::new(Rc::clone(&world), settings, keep, None),
+            ledger: Ledger::new(Rc::clone(&world), back, settings, keep, None),
             world,
             rng: fastrand::Rng::with_seed(seed),
             tasks: Vec::new(),

@@ -52,8 +52,14 @@ impl Simulation {
             }
             Doing::Seeking => self.seek(slot, true),
             Doing::AtFront => self.take_from_front(slot),
+            Doing::Searching
+                if self.world.searchers.see_work_only_in_ring()
+                    && self.world.searchers.try_end() =>
+            {
+                self.take_from_front(slot);
+            }
             Doing::Searching => {
-                self.world.has_searcher.set(false);
+                self.ledger.end_search();
                 self.seek(slot, false);
             }
             Doing::Resting(rest, _) => {
@@ -61,7 +67,7 @@ impl Simulation {
                 let worker = self.threads[slot].as_mut().unwrap();
                 match self.ledger.plan_rest(&rest, &mut worker.idle_since) {
                     Some(until) => worker.doing = Doing::Resting(rest, until),
-                    None => return self.seek(slot, false),
+                    None => return self.seek(slot, true),
                 }
                 self.unlock();
             }
@@ -94,9 +100,7 @@ impl Simulation {
             }
             Next::Again => worker.doing = Doing::Seeking,
             Next::Retired => worker.doing = Doing::Departing,
-            Next::Idle
-                if may_search && self.rng.bool() && !self.world.has_searcher.replace(true) =>
-            {
+            Next::Idle if may_search && self.rng.bool() && self.world.searchers.begin() => {
                 worker.doing = Doing::Searching;
             }
             Next::Idle => {
@@ -109,6 +113,7 @@ impl Simulation {
 
     fn take_from_front(&mut self, slot: usize) {
         let mut front = self.world.front.borrow_mut();
+        front.look_at_ring();
         let taken = (!front.needs_attention()).then(|| front.pop()).flatten();
         drop(front);
         match taken {

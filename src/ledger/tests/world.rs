@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::task::Wake;
 use std::time::Duration;
 
-use crate::ledger::Outside;
+use crate::ledger::{Outside, Searchers};
 use crate::queue::Front;
 use crate::stats::Counters;
 use crate::sync::{Parker, Tick, Unparker};
@@ -16,13 +16,24 @@ pub(super) fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
-#[derive(Default)]
 pub(super) struct World {
     pub(super) counters: Counters,
     pub(super) time: Cell<Tick>,
     pub(super) endings: Cell<u64>,
     pub(super) front: RefCell<Front>,
-    pub(super) has_searcher: Cell<bool>,
+    pub(super) searchers: Searchers,
+}
+
+impl World {
+    pub(super) fn new(front: Front) -> Self {
+        Self {
+            counters: Counters::default(),
+            time: Cell::default(),
+            endings: Cell::default(),
+            searchers: Searchers::new(front.ring()),
+            front: RefCell::new(front),
+        }
+    }
 }
 
 impl Outside for Rc<World> {
@@ -42,11 +53,9 @@ impl Outside for Rc<World> {
         edit(&mut self.front.borrow_mut())
     }
 
-    fn is_searching(&self) -> bool {
-        self.has_searcher.get()
+    fn searchers(&self) -> &Searchers {
+        &self.searchers
     }
-
-    fn set_has_work(&self, _: bool) {}
 }
 
 /// The clock thread's number. Workers and callers have those below it.

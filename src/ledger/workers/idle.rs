@@ -10,6 +10,8 @@ use crate::task::Ticket;
 pub(super) struct IdleStack {
     /// Workers that were woken for a task, and have not yet come for the lock.
     waking: usize,
+    /// A copy of the searchers' flag, which saves touching the cache line that they write.
+    relies_on_search: bool,
     /// Tickets rise from the bottom to the top.
     parked: Vec<(Ticket, Unparker)>,
     last_ticket: Ticket,
@@ -21,10 +23,14 @@ impl IdleStack {
         self.parked.len()
     }
 
-    /// Whether there is a worker to wake, and no other is still on its way.
+    /// Whether there is a worker to wake, and no other is still on its way or relied on.
     #[inline]
     pub(super) fn can_wake(&self) -> bool {
-        self.waking == 0 && !self.parked.is_empty()
+        self.waking == 0 && !self.relies_on_search && !self.parked.is_empty()
+    }
+
+    pub(super) fn set_relies_on_search(&mut self, relies: bool) {
+        self.relies_on_search = relies;
     }
 
     pub(super) fn push(&mut self, unparker: Unparker) -> Ticket {

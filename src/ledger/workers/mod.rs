@@ -13,6 +13,7 @@ use self::progress::Progress;
 use self::sizing::Sizing;
 use super::capacity::Headcount;
 use super::effects::{Effect, Effects};
+use super::searchers::Searchers;
 use super::timers::RETRY_AFTER;
 use crate::controller::{Observation, Reason};
 use crate::settings::{Growth, Settings};
@@ -112,7 +113,7 @@ impl Workers {
         self.count - self.idle.len() - self.warming
     }
 
-    /// Whether there is a worker to wake, and no other is still on its way.
+    /// Whether there is a worker to wake, and no other is still on its way or relied on.
     #[inline]
     pub(super) fn can_wake(&self) -> bool {
         self.idle.can_wake()
@@ -305,12 +306,20 @@ impl Workers {
         self.idle.leave(rest.0);
     }
 
-    /// Wakes the worker that went idle last, for a task.
+    /// Finds a worker for a task: one that searches, or else the one that went idle last.
     #[inline]
-    pub(super) fn wake_one(&mut self, effects: &mut Effects) {
-        if let Some(worker) = self.idle.wake() {
+    pub(super) fn wake_one(&mut self, searchers: &Searchers, effects: &mut Effects) {
+        if searchers.rely_on() {
+            self.idle.set_relies_on_search(true);
+        } else if let Some(worker) = self.idle.wake() {
             effects.push(Effect::Unpark(worker));
         }
+    }
+
+    #[inline]
+    pub(super) fn end_search(&mut self, searchers: &Searchers) {
+        searchers.end();
+        self.idle.set_relies_on_search(false);
     }
 
     /// Lets one overdue worker see that it can leave. The next is woken when that one has looked.
