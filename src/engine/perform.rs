@@ -8,7 +8,7 @@ use super::lock::{Locked, lock};
 use super::observer::Fate;
 use super::shared::Shared;
 use super::submitted;
-use crate::ledger::{Halt, Run, Starter, budget_end, deadline_of};
+use crate::ledger::{Halt, Run, Starter, budget_end, deadline_of, must_watch_run};
 use crate::queue::Taken;
 use crate::stats::DropCause;
 use crate::sync::{Tick, stack};
@@ -30,7 +30,8 @@ pub(super) enum Outcome {
 fn run_of(taken: &Taken, starter: Starter, is_watched: bool) -> Option<Run> {
     let meta = taken.task.meta();
     let may_return = matches!(meta.kind, Kind::Series | Kind::Retrying);
-    let is_known = meta.key.is_some() || taken.started.is_some() || may_return || is_watched;
+    let is_known = meta.key.is_some() || taken.started.is_some() || may_return;
+    let is_known = is_known || is_watched || meta.has_budget();
     (is_known || starter.is_caller()).then(|| Run {
         task: taken.task.cell().cloned(),
         started: taken.started,
@@ -53,7 +54,7 @@ fn watch_run(shared: &Shared, taken: &mut Taken, starter: Starter, is_late: bool
     let is_watched = limit.is_some() || slow.is_some() || meta.has_budget();
 
     let task = taken.task.give_cell(&shared.arena, taken.stamp);
-    if !is_watched && !task.has_slot() {
+    if !is_watched && !task.has_slot() && !task.state().has(Mark::Followed) {
         return None;
     }
     let now = shared.clock.now();
@@ -94,14 +95,13 @@ pub(super) fn perform(
 ) -> (Outcome, Option<Run>) {
     let header = taken.task.header();
     let deadline = deadline_of(header, taken.stamp, shared.switches.max_queue_wait());
-    let is_late = shared.clock.has_reached(deadline);
+    let now = (deadline != Tick::NEVER).then(|| shared.clock.now());
+    let is_late = now.is_some_and(|now| now >= deadline);
     if let Some(task) = header.filter(|task| !is_late && task.state().has(Mark::Overran)) {
         task.clear_overrun();
     }
-    let has_timers = |task: &Header| {
-        task.has_slot() || task.meta().max_run_time.is_some() || task.meta().has_budget()
-    };
-    let is_watched = header.is_some_and(has_timers) || shared.switches.watches_runs();
+    let has_timers = |task: &Header| must_watch_run(task, taken.stamp, now.filter(|_| !is_late));
+    let is_watched = shared.switches.watches_runs() || header.is_some_and(has_timers);
     let watched_since = is_watched.then(|| watch_run(shared, &mut taken, starter, is_late));
     let watched_since = watched_since.flatten();
     let run = run_of(&taken, starter, watched_since.is_some());

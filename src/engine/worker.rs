@@ -135,9 +135,9 @@ impl<'a> Worker<'a> {
             let front = self.side.lock_front();
             outcome = match outcome {
                 outcome if front.needs_attention() => outcome,
-                Outcome::Ran => return self.leave_key(front, run, None),
+                Outcome::Ran => return self.end_in_front(front, run, None),
                 Outcome::Result(result) => match result.try_publish() {
-                    Ok(notice) => return self.leave_key(front, run, Some(notice)),
+                    Ok(notice) => return self.end_in_front(front, run, Some(notice)),
                     Err(unwanted) => Outcome::Result(unwanted),
                 },
                 outcome => outcome,
@@ -150,31 +150,37 @@ impl<'a> Worker<'a> {
         self.find(pool, Search::Allowed)
     }
 
-    /// Leaves a task that has settled among the returned, and takes the next.
+    /// Ends a task that has settled, without the main lock, and takes the next.
     #[inline]
-    fn leave_key(
+    fn end_in_front(
         &mut self,
         mut front: MutexGuard<'a, Front>,
         run: Run,
         notice: Option<Notice>,
     ) -> Option<Taken> {
-        // A task may have begun to follow it before it settled.
-        let is_followed = !run.can_end_in_front();
-        front.leave_returned(run.task.expect("a task with a key has a cell"));
+        // The ledger may have begun to follow it before it settled.
+        let followed = (!run.can_end_in_front()).then(|| run.task.clone());
+        let followed = followed.flatten();
         let notice = notice.filter(Notice::is_awaited);
-        if is_followed || notice.is_some() {
-            drop(front);
-            if is_followed {
-                self.lock().catch_up();
-            }
-            notice
-                .into_iter()
-                .for_each(|notice| notice.deliver(self.shared));
-            front = self.side.lock_front();
-        } else {
+        let keyed = run.task.filter(|task| task.meta().key.is_some());
+        let is_stream = keyed.is_some() && followed.is_none() && notice.is_none();
+        match keyed {
+            Some(task) => front.leave_returned(task),
+            None => self.side.note_ending(&front),
+        }
+        if is_stream {
             // Such tasks come too slowly for a batch to begin by itself.
             self.next_batch
                 .get_or_insert_with(|| Tick::now().plus(GATHER));
+        } else if followed.is_some() || notice.is_some() {
+            drop(front);
+            if let Some(task) = followed {
+                self.lock().notice_end(&task);
+            }
+            if let Some(notice) = notice {
+                notice.deliver(self.shared);
+            }
+            front = self.side.lock_front();
         }
         self.next(front)
     }

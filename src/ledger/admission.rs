@@ -411,6 +411,7 @@ impl<O: Outside> Ledger<O> {
         self.catch_up();
         self.timers.begin_tick(now);
         self.workers.retry_starts(now);
+        self.list_limits_by(now);
         if self.backlog.next_expiry().plus(EXPIRY_SLACK) <= now {
             _ = (0..SLICE).all(|_| self.expire_one(now));
         }
@@ -428,8 +429,21 @@ impl<O: Outside> Ledger<O> {
         ClockStep::SleepUntil(next)
     }
 
+    /// Lists the time limits that were left unlisted, if any of them may come by then.
+    pub(super) fn list_limits_by(&mut self, time: Tick) {
+        if self.backlog.next_listing() > time {
+            return;
+        }
+        while let Some(task) = self.backlog.list_next() {
+            // A worker that has yet to set the limit will find the mark, and list it itself.
+            let time_out = task.time_limit().unwrap_or(Tick::NEVER);
+            self.timers.watch_run(&task, time_out, Tick::NEVER);
+        }
+    }
+
     /// Drops one task that has waited too long. False if there is none.
     fn expire_one(&mut self, now: Tick) -> bool {
+        self.list_limits_by(now);
         let (stamp, wanted_worker) = match self.backlog.next_expired(now) {
             Pick::Popped((effect, stamp)) => {
                 self.effects.push(effect);
@@ -507,6 +521,7 @@ impl<O: Outside> Ledger<O> {
         let timer = (!waits_for_worker).then(|| self.timers.next_due());
         let always = [
             self.backlog.next_expiry().plus(EXPIRY_SLACK),
+            self.backlog.next_listing(),
             self.backlog.next_release(),
             self.timers.next_for_runs(),
             self.workers.next_step(),

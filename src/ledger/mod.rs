@@ -43,7 +43,7 @@ pub(crate) use self::catch_up::Outside;
 pub(crate) use self::effects::{Effect, Effects};
 use self::life_cycle::LifeCycle;
 pub(crate) use self::request::{Request, Sender, budget_end, deadline_of};
-pub(crate) use self::run::{Run, Starter};
+pub(crate) use self::run::{Run, Starter, must_watch_run};
 pub(crate) use self::running::{Halt, Next};
 pub(crate) use self::searchers::Searchers;
 use self::stamps::Stamps;
@@ -505,6 +505,9 @@ impl<O: Outside> Ledger<O> {
             self.effects.leave_unfinished();
         }
         self.sweep_line();
+        if self.backlog.needs_choosing() {
+            self.list_limits_by(Tick::NEVER);
+        }
         if self.workers.threads() == 0 && !self.life.is_collecting() {
             self.abandon_work();
         }

@@ -1,6 +1,8 @@
 //! A task that has started, and the thread that started it.
 
-use crate::task::{Kind, Mark, Meta, Runner, Stamp, TaskRef};
+use super::request::{budget_end, is_overdue};
+use crate::sync::Tick;
+use crate::task::{Header, Kind, Mark, Meta, Runner, Stamp, TaskRef};
 
 /// Who starts a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,12 +53,25 @@ impl Run {
         (self.task.as_ref()).map_or(Meta::of(Kind::Plain), |task| task.meta())
     }
 
-    /// Whether its end frees only its room, and a key that nobody waits for.
+    /// Whether its end frees only its room, and perhaps a key that nobody waits for.
     #[inline]
     pub(crate) fn can_end_in_front(&self) -> bool {
-        let is_simple = |task: &TaskRef| {
-            task.meta().key.is_some() && !task.has_slot() && !task.state().has(Mark::Followed)
-        };
+        let is_simple = |task: &TaskRef| !task.has_slot() && !task.state().has(Mark::Followed);
         self.started.is_none() && self.task.as_ref().is_some_and(is_simple)
+    }
+}
+
+/// Whether the ledger must hear that a task is about to run, to set or to clear its timers. If not,
+/// and the task has a budget, this has set its time limit. `now` is `None` if it is too late to start.
+#[inline]
+pub(crate) fn must_watch_run(task: &Header, stamp: Option<Stamp>, now: Option<Tick>) -> bool {
+    let meta = task.meta();
+    if task.has_slot() || meta.max_run_time.is_some() {
+        true
+    } else if meta.has_budget() {
+        now.is_none_or(|now| is_overdue(meta, stamp, || now))
+            || !task.set_time_limit_unfollowed(budget_end(meta, stamp))
+    } else {
+        meta.has_deadline() && !meta.can_be_held() && task.state().has(Mark::Followed)
     }
 }

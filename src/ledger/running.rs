@@ -238,6 +238,12 @@ impl<O: Outside> Ledger<O> {
         }
     }
 
+    /// This is for a run that ended without the main lock, just as the ledger began to follow it.
+    pub(crate) fn notice_end(&mut self, task: &Header) {
+        self.timers.forget(task);
+        self.catch_up();
+    }
+
     fn vacate(&mut self, run: &Run) {
         if let Some(task) = &run.task {
             self.timers.forget(task);

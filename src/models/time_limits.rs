@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::props::Gate;
-use super::rig::{check_within, set_up};
+use super::rig::{check_within, come_to_rest, set_up};
 use crate::{TaskError, ThreadPool};
 
 const LIMIT: Duration = Duration::from_secs(1);
@@ -104,4 +104,29 @@ fn a_time_budget_against_the_tasks_start() {
             error => panic!("the handle gave {error:?}"),
         }
     });
+}
+
+/// The first task's limit comes while the second starts, runs or ends, and so lists that one too.
+///
+/// Catches: a worker that misses the mark, and so leaves its task without a timer or its timer behind.
+#[test]
+fn a_listing_of_limits_against_a_tasks_start_and_end() {
+    for length in [Duration::ZERO, Duration::MAX] {
+        check_within(2, ThreadPool::single(), move |pool| {
+            set_up(|| pool.task().timeout(LIMIT).execute(|| ()).unwrap());
+            let busy = pool.occupy_worker();
+            let task = pool.task().timeout(100 * LIMIT);
+            let run = move || length.is_zero() || crate::sleep(length).is_ok();
+            let limited = set_up(|| task.submit(run).unwrap());
+            busy.open();
+            pool.clock.advance(LIMIT);
+            come_to_rest();
+            assert!(!limited.is_finished() || !limited.header().has_slot());
+            set_up(|| pool.clock.advance(100 * LIMIT));
+            match limited.join() {
+                Ok(_) => assert!(length.is_zero()),
+                Err(error) => assert!(matches!(error, TaskError::TimedOut) && !length.is_zero()),
+            }
+        });
+    }
 }

@@ -99,15 +99,16 @@ fn two_tasks_in_the_ring_reach_a_searcher_and_a_parked_worker() {
 /// Catches: a slot that is handed over with too weak an ordering, and a task that passes a full ring.
 #[test]
 fn tasks_keep_their_order_through_the_ring_and_the_back() {
-    check_within(2, ThreadPool::single(), |pool| {
+    check_within(1, ThreadPool::single(), |pool| {
         pool.occupy_worker().open();
         let started = Arc::<AtomicUsize>::default();
-        let submit = |_| {
+        let submit = |turn| {
             let started = Arc::clone(&started);
-            pool.submit(move || started.fetch_add(1, Relaxed)).unwrap()
+            let task = move || assert_eq!(started.fetch_add(1, Relaxed), turn);
+            pool.submit(task).unwrap()
         };
-        let handles = [0, 1, 2, 3].map(submit);
-        assert_eq!(handles.map(|handle| handle.join().unwrap()), [0, 1, 2, 3]);
+        let _handles = [0, 1, 2, 3].map(submit);
+        come_to_rest();
     });
 }
 

@@ -231,14 +231,25 @@ impl Header {
     }
 
     /// When the present run times out, if it has a limit.
-    pub(super) fn time_limit(&self) -> Option<Tick> {
+    pub(crate) fn time_limit(&self) -> Option<Tick> {
         let bits = self.stamp.load(Relaxed);
         (bits != 0 && bits.is_multiple_of(2)).then_some(Tick(bits))
     }
 
-    /// Only the thread that runs the task sets this, and reads it.
+    /// Only the thread that runs the task sets this.
     pub(crate) fn set_time_limit(&self, limit: Tick) {
         self.stamp.store((limit.0 & !1).max(2), Relaxed);
+    }
+
+    /// Sets the limit of a run that the ledger does not follow. False if it does, or has just begun to.
+    #[inline]
+    pub(crate) fn set_time_limit_unfollowed(&self, limit: Tick) -> bool {
+        // While it is followed, the ledger may still be reading the stamp that the limit replaces.
+        !self.state().has(Mark::Followed) && {
+            self.set_time_limit(limit);
+            // This is a change of the state, so that a mark which comes later sees the limit.
+            !StateWord(self.state.fetch_or(0, AcqRel)).has(Mark::Followed)
+        }
     }
 
     pub(crate) fn slot(&self, note: Note) -> Option<usize> {

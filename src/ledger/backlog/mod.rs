@@ -12,6 +12,7 @@ mod groups;
 mod keys;
 mod limits;
 mod permits;
+mod unlisted;
 
 use std::cmp::Reverse;
 
@@ -21,11 +22,12 @@ use self::groups::{Group, Groups, Held, InOrder, Order};
 use self::keys::Keys;
 use self::permits::Permits;
 pub(crate) use self::permits::Room;
+use self::unlisted::Unlisted;
 use super::capacity::{KeyUse, Standing, Usage};
 use super::catch_up::{Outside, SharedQueue};
 use super::effects::Effect;
 use super::heap::Heap;
-use super::request::{MOST_WITHOUT_BUDGET, Request, Sender, is_overdue, waits_since};
+use super::request::{MOST_WITHOUT_BUDGET, Request, Sender, deadline_of, is_overdue, waits_since};
 use super::run::{Run, Starter};
 use crate::group_limits::GroupLimits;
 use crate::key::Key;
@@ -68,6 +70,7 @@ pub(super) struct Backlog<O> {
     last_ticket: Ticket,
     queue: SharedQueue<O>,
     deadlines: Deadlines,
+    unlisted: Unlisted,
     keyed_admissions: u32,
     keys: Keys,
     groups: Groups,
@@ -76,7 +79,7 @@ pub(super) struct Backlog<O> {
     attempts: Heap,
     /// The retrying tasks that joiners are running. They keep their places meanwhile.
     joined_retries: Vec<TaskRef>,
-    /// The tasks in the queue that have a time budget.
+    /// The tasks in the queue that have a time budget, and are listed.
     budgeted: InOrder,
     /// Whether one of those has waited so long that workers must choose under the main lock.
     is_overloaded: bool,
@@ -87,6 +90,14 @@ pub(super) struct Backlog<O> {
     was_shrunk: bool,
     /// This is kept only while somebody waits.
     changes: Option<Vec<Change>>,
+}
+
+/// A task with a budget and without this mark is taken to be [unlisted](Unlisted).
+#[inline]
+fn follow_budget(task: &Header) {
+    if task.meta().has_budget() {
+        task.mark(Mark::Followed);
+    }
 }
 
 /// Questions.
@@ -176,7 +187,13 @@ impl<O: Outside> Backlog<O> {
 
     #[inline]
     pub(super) fn next_expiry(&self) -> Tick {
-        self.deadlines.next()
+        self.deadlines.next().min(self.unlisted.due())
+    }
+
+    /// When [`Self::list_next`] must begin.
+    #[inline]
+    pub(super) fn next_listing(&self) -> Tick {
+        self.unlisted.due()
     }
 
     /// When a retry or a group's rate next needs the clock thread.
@@ -334,6 +351,7 @@ impl<O: Outside> Backlog<O> {
             last_ticket: Ticket::default(),
             queue: SharedQueue::new(outside, back),
             deadlines: Deadlines::new(settings.max_queue_wait),
+            unlisted: Unlisted::new(),
             keys: Keys::default(),
             groups: Groups::new(settings.max_running_per_group),
             permits: Permits::default(),
@@ -367,6 +385,7 @@ impl<O: Outside> Backlog<O> {
 
     /// Does a slice of the work that needs no hurry. False if there is more.
     pub(super) fn tidy(&mut self, slice: usize) -> bool {
+        self.unlisted.drop_settled();
         self.is_overloaded &= !self.budgeted.is_empty();
         self.groups.tidy(slice)
     }
@@ -523,7 +542,9 @@ impl<O: Outside> Backlog<O> {
 
         let goes_to_back = taken_key.is_none() && meta.group.is_none() && !self.by_priority;
         let is_in_order = goes_to_back && is_newest && from == Phase::Loose && !is_hidden;
-        self.deadlines.watch(&task);
+        if meta.has_deadline() && !self.leave_unlisted(&task) {
+            self.watch(&task);
+        }
         if !is_in_order {
             self.deadlines.watch_out_of_order(&task);
         }
@@ -541,6 +562,47 @@ impl<O: Outside> Backlog<O> {
             self.keys.take(key, task.clone());
         }
         self.make_ready(task);
+    }
+
+    /// False if the limits of a task that is being queued must be listed at once.
+    #[inline]
+    fn leave_unlisted(&mut self, task: &TaskRef) -> bool {
+        let (meta, due) = (task.meta(), self.unlisted.due());
+        let is_simple = meta.kind == Kind::Plain && !meta.can_be_held() && !self.needs_choosing();
+        let deadline = deadline_of(Some(task), task.stamp(), None);
+        let is_unlisted = is_simple && self.unlisted.push(task, deadline);
+        if self.unlisted.due() < due {
+            self.deadlines.note_news();
+        }
+        is_unlisted
+    }
+
+    /// Lists the limits of the unlisted tasks that wait, until it comes to one that runs. The caller
+    /// must list the limit of that run.
+    pub(super) fn list_next(&mut self) -> Option<TaskRef> {
+        while let Some(task) = self.unlisted.pop() {
+            match task.mark(Mark::Followed) {
+                Phase::Queued => {
+                    self.deadlines.watch(&task);
+                    self.list_budget(&task);
+                }
+                Phase::Running => return Some(task),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// Lists a task's own deadline.
+    fn watch(&mut self, task: &TaskRef) {
+        follow_budget(task);
+        self.deadlines.watch(task);
+    }
+
+    fn list_budget(&mut self, task: &TaskRef) {
+        if task.meta().has_budget() && task.state().has(Mark::Followed) {
+            self.budgeted.insert(self.order(task), task.clone());
+        }
     }
 
     /// Whether a newcomer must wait for this key. If so, its holder's worker will bring it here.
@@ -572,9 +634,7 @@ impl<O: Outside> Backlog<O> {
             (self.groups).add_ready(group, self.order(&task), task.clone());
             return self.set_has_work(true);
         }
-        if meta.has_budget() {
-            self.budgeted.insert(self.order(&task), task.clone());
-        }
+        self.list_budget(&task);
         if task.may_come_due() {
             self.deadlines.push_exempt(self.queue.len() + 1);
         }
@@ -603,6 +663,7 @@ impl<O: Outside> Backlog<O> {
     pub(super) fn unwatch(&mut self, task: &Header) {
         self.deadlines.forget(task);
         if task.meta().has_budget() {
+            follow_budget(task);
             self.budgeted.remove(&self.order(task));
         }
     }
@@ -611,8 +672,8 @@ impl<O: Outside> Backlog<O> {
     /// choose their next tasks under it.
     #[inline]
     pub(super) fn note_start(&mut self, task: &Header, now: Tick) {
-        self.is_overloaded |=
-            !self.budgeted.is_empty() && is_overdue(task.meta(), task.stamp(), || now);
+        let has_others = !self.budgeted.is_empty() || !self.unlisted.is_empty();
+        self.is_overloaded |= has_others && is_overdue(task.meta(), task.stamp(), || now);
     }
 
     /// Takes a task out of the load, if `move_on` changes its phase. It keeps its key.
@@ -758,6 +819,7 @@ impl<O: Outside> Backlog<O> {
         }
         if let Some(task) = taken.task.cell() {
             self.note(task);
+            follow_budget(task);
             if let Some(key) = meta.key.as_ref().filter(|key| self.holder(key).is_none()) {
                 self.keys.take(key, task.clone());
             }

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::simulation::{Doing, Frame, Simulation, Thread};
 use super::world::{ms, unparker};
-use crate::ledger::{Halt, Next, Run, Starter, budget_end, deadline_of};
+use crate::ledger::{Halt, Next, Run, Starter, budget_end, deadline_of, must_watch_run};
 use crate::queue::Taken;
 use crate::stats::DropCause;
 use crate::sync::Tick;
-use crate::task::{Called, Header, Kind, Mark, Ready};
+use crate::task::{Called, Kind, Mark, Ready};
 
 /// How the ledger hears of a task's end.
 enum Ended {
@@ -16,10 +16,6 @@ enum Ended {
     Returned,
     /// The main lock is still held.
     UnderLock,
-}
-
-fn has_timers(task: &Header) -> bool {
-    task.has_slot() || task.meta().max_run_time.is_some() || task.meta().has_budget()
 }
 
 impl Simulation {
@@ -118,16 +114,17 @@ impl Simulation {
         drop(front);
         match taken {
             Some(taken) => {
-                let needs_lock = taken.task.header().is_some_and(has_timers);
                 let starter = Starter::Worker(self.thread(slot).runner);
-                self.enter(slot, taken, starter);
-                needs_lock.then(|| self.end_flow());
+                if self.enter(slot, taken, starter) {
+                    self.end_flow();
+                }
             }
             None => self.thread(slot).doing = Doing::Seeking,
         }
     }
 
-    pub(super) fn enter(&mut self, slot: usize, taken: Taken, starter: Starter) {
+    /// Says whether that has changed the ledger.
+    pub(super) fn enter(&mut self, slot: usize, taken: Taken, starter: Starter) -> bool {
         let (now, meta) = (self.now(), taken.task.meta());
         let longest = self.ledger.settings().max_queue_wait;
         let is_late = deadline_of(taken.task.header(), taken.stamp, longest) <= now;
@@ -148,11 +145,14 @@ impl Simulation {
             taken,
         };
         self.check_start(&frame);
+        let in_time = (!is_late).then_some(now);
+        let must_watch = |task| must_watch_run(task, frame.taken.stamp, in_time);
+        let is_watched = frame.taken.task.header().is_some_and(must_watch);
         if let Some(task) = frame.taken.task.cell() {
             if !is_late {
                 task.clear_overrun();
             }
-            if has_timers(task) {
+            if is_watched {
                 self.ledger
                     .watch_run(task, now, frame.time_out, Tick::NEVER);
             }
@@ -167,6 +167,7 @@ impl Simulation {
         }
         self.thread(slot).frames.push(frame);
         self.thread(slot).doing = Doing::Running;
+        is_watched
     }
 
     fn leave_task(&mut self, slot: usize) {
@@ -250,7 +251,10 @@ impl Simulation {
         }
         let mut front = world.front.borrow_mut();
         if starter.is_worker() && run.can_end_in_front() && !front.needs_attention() {
-            front.leave_returned(run.task.unwrap());
+            let Some(task) = run.task.filter(|task| task.meta().key.is_some()) else {
+                return Ended::Plainly;
+            };
+            front.leave_returned(task);
             return Ended::Returned;
         }
         drop(front);
