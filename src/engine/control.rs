@@ -24,13 +24,12 @@ pub(crate) fn stats(shared: &Shared) -> Stats {
 }
 
 pub(crate) fn groups(shared: &Shared) -> Vec<GroupStats> {
-    let mut groups = Vec::<GroupStats>::new();
+    let (mut groups, mut last) = (Vec::new(), None);
     loop {
-        let slice = lock(shared).groups_after(groups.last().map(|group| &group.name));
-        if slice.is_empty() {
+        last = lock(shared).list_groups(last.as_ref(), &mut groups);
+        if last.is_none() {
             return groups;
         }
-        groups.extend(slice);
         shared.contention.give_way();
     }
 }

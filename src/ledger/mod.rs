@@ -131,9 +131,14 @@ impl<O: Outside> Ledger<O> {
         }
     }
 
-    /// A slice of the named groups, in order of name.
-    pub(crate) fn groups_after(&self, name: Option<&Key>) -> Vec<GroupStats> {
-        self.backlog.groups_after(name).take(SLICE).collect()
+    /// Adds a slice of the named groups that have tasks, in order of name. Gives the name after which to
+    /// go on.
+    pub(crate) fn list_groups(
+        &self,
+        after: Option<&Key>,
+        list: &mut Vec<GroupStats>,
+    ) -> Option<Key> {
+        self.backlog.list_groups(after, SLICE, list)
     }
 
     /// Every task of a group. The running ones come first.
@@ -266,10 +271,15 @@ impl<O: Outside> Ledger<O> {
     /// Whether each worker must come to the main lock after its task, and not just take the next.
     #[inline]
     fn needs_attention(&self) -> bool {
+        self.backlog.needs_choosing() || self.awaits_task_ends()
+    }
+
+    /// Whether the end of a task may call for more than the start of the next.
+    #[inline]
+    fn awaits_task_ends(&self) -> bool {
         !self.waits.line().is_empty()
             || self.waits.needs_worker()
             || self.workers.need_attention()
-            || self.backlog.needs_choosing()
             || self.watchers.has(Event::Idle)
             || self.life.is_paused()
             || self.state() >= State::Stop
@@ -537,7 +547,7 @@ impl<O: Outside> Ledger<O> {
         self.alert_clock();
         self.fast_limit = self.work_out_fast_limit();
         self.is_calm = self.state() == State::Running
-            && !self.backlog.has_attention()
+            && !self.awaits_task_ends()
             && !self.workers.is_adaptive()
             && self.waits.is_empty()
             && self.timers.clock_retry_at().is_none();
@@ -547,7 +557,8 @@ impl<O: Outside> Ledger<O> {
     /// As [`Self::reconcile`], and quicker, if only tasks or timers have come and gone since.
     #[inline]
     pub(crate) fn reconcile_flow(&mut self) -> Option<Effects> {
-        if !self.is_calm || self.backlog.needs_choosing() || self.wants_thread() {
+        let is_choosing = self.backlog.needs_choosing() || self.backlog.has_attention();
+        if !self.is_calm || is_choosing && !self.backlog.goes_on_choosing() || self.wants_thread() {
             return self.reconcile();
         }
         if self.needs_waking() {
@@ -555,7 +566,7 @@ impl<O: Outside> Ledger<O> {
             self.backlog.glance();
             self.wake_if_needed();
         }
-        if self.timers.take_news() | self.backlog.take_news() {
+        if self.timers.take_news() | self.backlog.take_news() | is_choosing {
             self.alert_clock();
         }
         self.take_effects()

@@ -5,7 +5,7 @@
 //! keeps a few for the next thread that needs one.
 //!
 //! A record that outlives its neighbours pins its block. So large blocks, which are the fastest, are
-//! only for tasks that leave in order, and all others go into small ones.
+//! mostly for tasks that leave in order. Others go into them only while few are in use.
 //!
 //! # Safety rules
 //!
@@ -47,7 +47,10 @@ impl Arena {
     pub(crate) fn for_task(self: &Arc<Self>, meta: &Meta) -> Option<&Arc<Self>> {
         if meta.kind.is_scheduled() {
             None
-        } else if meta.kind == Kind::Retrying || meta.can_be_held() || meta.priority != 0 {
+        } else if meta.kind == Kind::Retrying
+            || meta.priority != 0
+            || meta.can_be_held() && self.has_many_in_use()
+        {
             Some(self.small())
         } else {
             Some(self)

@@ -3,8 +3,9 @@
 //! The tasks that wait are in two places: the pool's queue, and their group's lists. This chooses
 //! among the listed ones, and says how that choice compares with the queue's.
 
-use super::groups::{Group, Order};
+use super::group::Group;
 use super::keys::Keys;
+use super::order::Order;
 use crate::ledger::request::Request;
 use crate::queue::{Found, MOST_PASSED, Whole};
 use crate::task::{Phase, TaskRef};

@@ -5,10 +5,7 @@
 //! group begins at the clock. A group that runs empty keeps its tag until the clock has passed it,
 //! so a client that waits for each answer neither escapes its debt nor loses its turn.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
-
-use crate::key::Key;
 
 pub(super) struct VirtualClock {
     now: Duration,
@@ -17,9 +14,8 @@ pub(super) struct VirtualClock {
     longest_run: Duration,
     /// About the median of the recent runs.
     usual_run: Duration,
-    /// The tags of the groups that have run empty, by name and in order.
-    absent: BTreeMap<Key, Duration>,
-    absent_by_tag: BTreeSet<(Duration, Key)>,
+    /// The highest tag that a group has left with.
+    highest: Duration,
 }
 
 impl Default for VirtualClock {
@@ -28,8 +24,7 @@ impl Default for VirtualClock {
             now: Duration::ZERO,
             longest_run: Duration::ZERO,
             usual_run: Duration::from_millis(1),
-            absent: BTreeMap::new(),
-            absent_by_tag: BTreeSet::new(),
+            highest: Duration::ZERO,
         }
     }
 }
@@ -54,8 +49,7 @@ impl VirtualClock {
     /// Without this, a stream of new groups would keep the clock still, and starve any group that has
     /// run. A long run counts as a usual one, since the clock has followed other groups meanwhile.
     pub(super) fn note_run(&mut self, run: Duration, weight: u64) {
-        let step = run.min(self.usual_run).as_nanos() / u128::from(weight);
-        self.now += Duration::from_nanos(step as u64);
+        self.now += Duration::from_nanos(run.min(self.usual_run).as_nanos() as u64 / weight);
         self.longest_run = run.max(self.longest_run - self.longest_run / 16);
         let change = self.usual_run / 4;
         if run > self.usual_run {
@@ -65,28 +59,23 @@ impl VirtualClock {
         }
     }
 
-    /// The tag of a group that comes to have tasks.
-    pub(super) fn enter(&mut self, name: &Key) -> Duration {
-        let Some((name, tag)) = self.absent.remove_entry(name) else {
-            return self.now;
-        };
-        self.absent_by_tag.remove(&(tag, name));
-        tag
+    /// Whether an idle group with this tag is as good as a new one. A new one's is zero.
+    pub(super) fn has_passed(&self, tag: Duration) -> bool {
+        tag < self.floor() || tag.is_zero()
     }
 
-    /// Keeps the tag of a group that has run empty.
-    pub(super) fn leave(&mut self, name: Key, tag: Duration) {
-        self.absent.insert(name.clone(), tag);
-        self.absent_by_tag.insert((tag, name));
+    /// The tag of a group that comes to have tasks, and had this one when it last ran empty.
+    pub(super) fn enter(&self, tag: Duration) -> Duration {
+        if self.has_passed(tag) { self.now } else { tag }
     }
 
-    /// Forgets an absent group whose tag is below `tag`. False if there is none.
-    pub(super) fn forget_one_below(&mut self, tag: Duration) -> bool {
-        if (self.absent_by_tag.first()).is_none_or(|first| first.0 >= tag) {
-            return false;
-        }
-        let (_, name) = self.absent_by_tag.pop_first().expect("there is a first");
-        self.absent.remove(&name);
-        true
+    /// A group with this tag has run empty.
+    pub(super) fn leave(&mut self, tag: Duration) {
+        self.highest = self.highest.max(tag);
+    }
+
+    /// Passes every tag, since nobody is owed anything while no group has a task.
+    pub(super) fn forgive_debts(&mut self) {
+        self.now = self.now.max(self.highest) + self.longest_run + Duration::from_nanos(1);
     }
 }

@@ -8,18 +8,20 @@
 mod deadlines;
 mod eviction;
 mod fairness;
+mod group;
 mod groups;
 mod keys;
-mod limits;
+mod order;
 mod permits;
+mod rate;
 mod unlisted;
-
-use std::cmp::Reverse;
 
 use self::deadlines::Deadlines;
 use self::eviction::Rule;
-use self::groups::{Group, Groups, Held, InOrder, Order};
+use self::group::{Group, Held};
+use self::groups::Groups;
 use self::keys::Keys;
+use self::order::{InOrder, Order, newer_than};
 use self::permits::Permits;
 pub(crate) use self::permits::Room;
 use self::unlisted::Unlisted;
@@ -27,7 +29,7 @@ use super::capacity::{KeyUse, Standing, Usage};
 use super::catch_up::{Outside, SharedQueue};
 use super::effects::Effect;
 use super::heap::Heap;
-use super::request::{MOST_WITHOUT_BUDGET, Request, Sender, deadline_of, is_overdue, waits_since};
+use super::request::{Request, Sender, deadline_of, is_overdue, waits_since};
 use super::run::{Run, Starter};
 use crate::group_limits::GroupLimits;
 use crate::key::Key;
@@ -231,11 +233,11 @@ impl<O: Outside> Backlog<O> {
     /// How a newcomer stands in its group, if `free_workers` are about to take ready tasks.
     pub(super) fn standing_in(&self, group: Option<&Key>, free_workers: usize) -> Standing {
         let places = |group: &Group| group.waiting() - group.startable().min(free_workers);
-        let named = group.and_then(|name| self.groups.get(Some(name)));
+        let named = group.and_then(|name| self.groups.named(name));
         Standing {
             key: KeyUse::Free,
             group_places: named.map_or(0, places),
-            has_slot: group.is_none_or(|name| self.groups.has_slot_for_newcomer(name)),
+            has_slot: named.is_none_or(Group::has_slot_for_newcomer),
         }
     }
 
@@ -250,24 +252,26 @@ impl<O: Outside> Backlog<O> {
 
     /// Whether a group's limits let a task start ahead of its turn, on a worker or on a `joiner`.
     pub(super) fn has_slot(&self, group: Option<&Key>, joiner: Option<Runner>) -> bool {
-        group.is_none_or(|name| self.groups.has_slot(name, joiner))
+        let named = group.and_then(|name| self.groups.named(name));
+        named.is_none_or(|group| group.has_slot(joiner))
     }
 
     /// Whether the group has no slot for anybody, and only the end of a task can change that.
     pub(super) fn is_at_limit(&self, group: &Key) -> bool {
-        !self.groups.has_slot(group, None) && !self.groups.has_rate(group)
+        let is_full = |group: &Group| !group.has_slot(None) && group.limits().get_rate().is_none();
+        self.groups.named(group).is_some_and(is_full)
     }
 
     /// The threads that hold a group's slots, and how many of them must return before another starts.
     pub(super) fn slot_holders(&self, group: &Key) -> (impl Iterator<Item = Runner>, usize) {
-        let group = self.groups.get(Some(group));
+        let group = self.groups.named(group);
         let holders = group.into_iter().flat_map(Group::slot_holders);
         (holders, group.map_or(0, Group::missing_slots))
     }
 
     /// The tasks that wait for their key or in a named group.
     fn listed(&self) -> impl Iterator<Item = &TaskRef> {
-        self.groups.iter().flat_map(Group::listed)
+        (self.groups.ready().flatten()).chain(self.groups.held().flatten())
     }
 
     pub(super) fn joined_retries(&self) -> &[TaskRef] {
@@ -282,7 +286,7 @@ impl<O: Outside> Backlog<O> {
     /// How many tasks [`Self::lingering`] gives: in all, and of one named group.
     pub(super) fn count_lingering(&self, group: Option<&Key>) -> (usize, usize) {
         let is_own = |task: &&TaskRef| task.meta().group.as_ref() == group;
-        let own = group.and_then(|name| self.groups.get(Some(name)));
+        let own = group.and_then(|name| self.groups.named(name));
         let joined = || self.joined_retries.iter().filter(is_own).count();
         (
             self.held_back() + self.groups.startable() - self.attempts.len(),
@@ -297,39 +301,27 @@ impl<O: Outside> Backlog<O> {
 
     /// A group's tasks, but for those between two attempts. The running ones come first.
     pub(super) fn tasks_of(&self, group: &Key) -> impl Iterator<Item = &TaskRef> {
-        let group = self.groups.get(Some(group)).into_iter();
-        group.flat_map(|group| group.running().chain(group.listed()))
+        self.groups.named(group).into_iter().flat_map(Group::tasks)
     }
 
-    /// In order of name.
-    pub(super) fn groups_after(&self, name: Option<&Key>) -> impl Iterator<Item = GroupStats> {
-        self.groups.stats_after(name)
+    /// Adds those of the next `slice` of groups that have tasks, in order of name. Gives the last name
+    /// that it has looked at.
+    pub(super) fn list_groups(
+        &self,
+        after: Option<&Key>,
+        slice: usize,
+        list: &mut Vec<GroupStats>,
+    ) -> Option<Key> {
+        let mut last = None;
+        for (name, group) in self.groups.after(after).take(slice) {
+            list.extend((!group.is_empty()).then(|| group.stats(name)));
+            last = Some(name);
+        }
+        last.cloned()
     }
 
     fn order(&self, task: &Header) -> Order {
-        let priority = task.meta().priority * i32::from(self.by_priority);
-        Order {
-            priority: Reverse(priority),
-            ticket: task.ticket(),
-        }
-    }
-
-    /// The task to start in place of `first`, if that has waited a quarter of its time budget.
-    ///
-    /// Under overload, taking tasks in their order would start each when it has almost no time
-    /// left. The newest task of the same priority has nearly all of it.
-    fn newer_than(&self, first: &Header, among: &InOrder) -> Option<TaskRef> {
-        if !is_overdue(first.meta(), first.stamp(), || self.outside().now()) {
-            return None;
-        }
-        let oldest = self.order(first);
-        let newest = Order {
-            ticket: Ticket(u64::MAX),
-            ..oldest
-        };
-        let tasks = among.range(oldest..=newest).rev().map(|(_, task)| task);
-        let is_fit = |task: &&TaskRef| task.meta().has_budget() && task.phase() == Phase::Queued;
-        tasks.take(MOST_WITHOUT_BUDGET).find(is_fit).cloned()
+        Order::of(task, self.by_priority)
     }
 
     pub(super) fn check(&self) {
@@ -346,6 +338,8 @@ impl<O: Outside> Backlog<O> {
 /// Transitions.
 impl<O: Outside> Backlog<O> {
     pub(super) fn new(outside: O, back: Back, settings: &Settings) -> Self {
+        let mut groups = Groups::default();
+        groups.set_max_running(settings.max_running_per_group);
         Self {
             entered: 0,
             last_ticket: Ticket::default(),
@@ -353,7 +347,7 @@ impl<O: Outside> Backlog<O> {
             deadlines: Deadlines::new(settings.max_queue_wait),
             unlisted: Unlisted::new(),
             keys: Keys::default(),
-            groups: Groups::new(settings.max_running_per_group),
+            groups,
             permits: Permits::default(),
             attempts: Heap::new(Note::First),
             joined_retries: Vec::new(),
@@ -379,7 +373,8 @@ impl<O: Outside> Backlog<O> {
     }
 
     pub(super) fn set_group(&mut self, name: Key, limits: GroupLimits) {
-        self.groups.set_limits(&name, limits, self.outside().now());
+        let now = self.outside().now();
+        (self.groups).edit(Some(&name), |group| group.set_limits(limits, now));
         self.note_group(name);
     }
 
@@ -388,6 +383,12 @@ impl<O: Outside> Backlog<O> {
         self.unlisted.drop_settled();
         self.is_overloaded &= !self.budgeted.is_empty();
         self.groups.tidy(slice)
+    }
+
+    /// Tidies up after a hold in which only tasks have come and gone. False unless workers were
+    /// choosing their tasks under the main lock, and must go on doing so.
+    pub(super) fn goes_on_choosing(&mut self) -> bool {
+        self.has_attention() && self.tidy(2) && self.needs_choosing()
     }
 
     /// Brings a new limit of the pool to a slice of the groups. False if there are more.
@@ -555,7 +556,8 @@ impl<O: Outside> Backlog<O> {
                 task: task.clone(),
                 pushes_before: self.queue.back().pushes(),
             };
-            (self.groups).add_held(meta.group.as_ref(), self.order(&task), held);
+            let order = self.order(&task);
+            (self.groups).edit(meta.group.as_ref(), |group| group.add_held(order, held));
             return self.note(&task);
         }
         if let Some(key) = &meta.key {
@@ -630,8 +632,9 @@ impl<O: Outside> Backlog<O> {
     fn make_ready(&mut self, task: TaskRef) {
         self.note(&task);
         let (meta, stamp) = (task.meta(), task.stamp());
-        if let Some(group) = &meta.group {
-            (self.groups).add_ready(group, self.order(&task), task.clone());
+        if let Some(name) = &meta.group {
+            let order = self.order(&task);
+            (self.groups).edit(Some(name), |group| group.add_ready(order, task.clone()));
             return self.set_has_work(true);
         }
         self.list_budget(&task);
@@ -698,13 +701,13 @@ impl<O: Outside> Backlog<O> {
         match (from, &meta.key, group) {
             (Phase::Timed, ..) => {
                 self.attempts.remove(task);
-                self.groups.end_rest(group);
+                self.groups.edit(group, Group::end_rest);
             }
             (Phase::Held, Some(key), _) => {
                 self.keys.stop_waiting(key, task);
-                self.groups.remove_held(group, order);
+                self.groups.edit(group, |it| it.remove_held(order));
             }
-            (_, _, Some(group)) => self.groups.remove_ready(group, order),
+            (_, _, Some(_)) => self.groups.edit(group, |it| it.remove_ready(order)),
             _ => {}
         }
         self.entered -= 1;
@@ -718,7 +721,8 @@ impl<O: Outside> Backlog<O> {
         if let Some(key) = &task.meta().key
             && let Some(next) = self.keys.release(key, task)
         {
-            (self.groups).remove_held(next.meta().group.as_ref(), self.order(&next));
+            let (group, order) = (next.meta().group.as_ref(), self.order(&next));
+            self.groups.edit(group, |it| it.remove_held(order));
             next.shift(Phase::Held, Phase::Queued);
             self.make_ready(next);
         }
@@ -781,15 +785,20 @@ impl<O: Outside> Backlog<O> {
     #[inline(never)]
     fn choose(&mut self) -> Option<TaskRef> {
         let now = self.outside().now();
-        let (head, len) = self.queue.edit(|queue| (queue.head_cell(), queue.len()));
+        // The snapshot's length is never too low, so an empty queue needs no look under the front lock.
+        let (head, len) = match self.queue.len() {
+            0 => (None, 0),
+            _ => self.queue.edit(|queue| (queue.head_cell(), queue.len())),
+        };
         if self.has_groups()
-            && let Some(first) = self.groups.next_turn(len > 0, now)
+            && let Some(ready) = self.groups.next_turn(len > 0, now)
         {
-            let first = first.values().next()?.clone();
-            let ready = self.groups.get(first.meta().group.as_ref())?.ready();
-            return Some(self.newer_than(&first, ready).unwrap_or(first));
+            let first = ready.values().next()?;
+            return Some(
+                newer_than(first, ready, self.by_priority, now).unwrap_or_else(|| first.clone()),
+            );
         }
-        let newer = self.newer_than(head.as_deref()?, &self.budgeted);
+        let newer = newer_than(head.as_deref()?, &self.budgeted, self.by_priority, now);
         self.is_overloaded = newer.is_some();
         newer
     }
@@ -799,7 +808,7 @@ impl<O: Outside> Backlog<O> {
     fn start_unnamed(&mut self) -> Option<Stamp> {
         self.has_groups().then(|| {
             let now = self.outside().now();
-            self.groups.start_unnamed(now);
+            self.groups.edit(None, |group| group.take_slot(now));
             Stamp::new(now)
         })
     }
@@ -825,7 +834,9 @@ impl<O: Outside> Backlog<O> {
             }
             if meta.group.is_some() {
                 let (now, may_borrow) = (self.outside().now(), starter.is_joiner());
-                self.groups.start(task, starter.runner(), may_borrow, now);
+                let start =
+                    |group: &mut Group| group.start(task, starter.runner(), may_borrow, now);
+                self.groups.edit(meta.group.as_ref(), start);
                 taken.started = Some(Stamp::new(now));
                 return self.set_has_work(self.usage().ready > 0);
             }
@@ -837,7 +848,7 @@ impl<O: Outside> Backlog<O> {
 
     fn keep_room(&mut self, meta: &Meta) {
         self.entered += 1;
-        self.groups.begin_rest(meta.group.as_ref());
+        self.groups.edit(meta.group.as_ref(), Group::begin_rest);
     }
 
     /// Frees the room and the slot of a run that has returned. Its task keeps its key.
@@ -845,17 +856,19 @@ impl<O: Outside> Backlog<O> {
         let meta = run.meta();
         if let Some(started) = run.started.map(Stamp::arrived) {
             let now = self.outside().now();
-            match run.task.as_ref().filter(|_| meta.group.is_some()) {
-                Some(task) => self.groups.end(task, started, now),
-                None => self.groups.end_unnamed(started, now),
-            }
+            self.groups.note_run(started, now);
+            let listed = run.task.as_ref().filter(|_| meta.group.is_some());
+            self.groups.edit(meta.group.as_ref(), |group| match listed {
+                Some(task) => group.end(task, now),
+                None => group.free_slot(now),
+            });
         }
         match run.starter {
             Starter::Worker(_) => self.entered -= 1,
             Starter::Caller(_) => self.on_callers -= 1,
             Starter::Joiner(_) if meta.kind == Kind::Retrying => {
                 self.entered -= 1;
-                self.groups.end_rest(meta.group.as_ref());
+                self.groups.edit(meta.group.as_ref(), Group::end_rest);
                 let is_other = |it: &TaskRef| run.task.as_ref().is_some_and(|task| !task.is(it));
                 self.joined_retries.retain(is_other);
             }
@@ -874,7 +887,7 @@ impl<O: Outside> Backlog<O> {
     /// Makes one retry ready, or refills one group's rate. False if neither is due.
     pub(super) fn release_due(&mut self, now: Tick) -> bool {
         if let Some(task) = self.attempts.pop_due(now) {
-            self.groups.end_rest(task.meta().group.as_ref());
+            (self.groups).edit(task.meta().group.as_ref(), Group::end_rest);
             task.set_stamp(Some(Stamp::new(now)));
             task.set_ticket(self.next_ticket());
             task.shift(Phase::Timed, Phase::Queued);
@@ -961,7 +974,7 @@ impl<O: Outside> Backlog<O> {
             Found::NotYet => Pick::NotYet,
             Found::Nothing => {
                 let held = || (self.keys).first_waiting(self.listed().next()?.meta().key.as_ref()?);
-                let task = self.groups.any_ready().or(self.attempts.first());
+                let task = (self.groups.ready().flatten().next()).or(self.attempts.first());
                 (task.or_else(held).cloned()).map_or(Pick::Nothing, Pick::Listed)
             }
         }
@@ -978,10 +991,8 @@ impl<O: Outside> Backlog<O> {
             task.set_stamp(Some(stamp));
             stamp.arrived()
         };
-        let heads = self.groups.iter().take(MOST_GROUPS).flat_map(|group| {
-            let held = group.held().values().next().map(|held| &held.task);
-            group.ready().values().next().into_iter().chain(held)
-        });
-        heads.map(date).chain(in_queue).min()
+        let ready = (self.groups.ready().take(MOST_GROUPS)).filter_map(|mut tasks| tasks.next());
+        let held = (self.groups.held().take(MOST_GROUPS)).filter_map(|mut tasks| tasks.next());
+        ready.chain(held).map(date).chain(in_queue).min()
     }
 }

@@ -193,9 +193,10 @@ impl Simulation {
             .workers()
             .filter(|it| !matches!(it.doing, Doing::Departing));
         assert_eq!(stats.threads, stays.count());
-        for group in self.ledger.groups_after(None) {
-            assert!(group.running + group.queued > 0, "an empty group is kept");
-        }
+        let mut groups = Vec::new();
+        self.ledger.list_groups(None, &mut groups);
+        assert!(groups.iter().all(|it| it.running + it.queued > 0));
+        assert_eq!(self.ledger.backlog.has_groups(), !groups.is_empty());
     }
 
     /// When no thread can go on until time passes or a task returns.

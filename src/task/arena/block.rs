@@ -26,6 +26,8 @@ const WATCH: u32 = 2 * OPEN;
 const SPARSE: u32 = WATCH + LARGE as u32 / 2;
 /// A flow has a few sparse blocks, which are being emptied. More than this are being pinned.
 const MOST_SPARSE: usize = 12;
+/// More large blocks in use than this hold a backlog, of which any one task may be left to pin its block.
+const FEW_IN_USE: usize = 24;
 
 /// How many empty blocks an arena keeps when its pool is idle, unless a batch has more.
 const FEWEST_KEPT: usize = 4;
@@ -93,6 +95,10 @@ impl Empty {
 
     /// For a block from [`Arena::take_batch`]. The caller then has `OPEN` claims on it.
     pub(super) fn open(self) -> NonNull<Block> {
+        let arena = &self.head().arena;
+        if arena.is_large() {
+            arena.in_use.fetch_add(1, Relaxed);
+        }
         ManuallyDrop::new(self).0
     }
 }
@@ -147,6 +153,7 @@ fn recycle(block: Empty) {
     let arena = Arc::clone(&block.head().arena);
     if arena.is_large() {
         arena.sparse.fetch_sub(1, Relaxed);
+        arena.in_use.fetch_sub(1, Relaxed);
     }
     arena.keep(block);
 }
@@ -157,7 +164,9 @@ pub(crate) struct Arena {
     /// The same pool's arena of small blocks, unless this is that one.
     small: Option<Arc<Arena>>,
     spare: Mutex<Spare>,
-    /// How many of its blocks are sparse.
+    /// How many of its blocks have been opened and are not yet empty again, if they are large.
+    in_use: AtomicUsize,
+    /// How many of those are sparse.
     sparse: AtomicUsize,
     /// Whether `spare.extra` is above zero.
     has_surplus: AtomicBool,
@@ -184,6 +193,7 @@ impl Arena {
             block_size,
             small,
             spare: Mutex::default(),
+            in_use: AtomicUsize::new(0),
             sparse: AtomicUsize::new(0),
             has_surplus: AtomicBool::new(false),
         }
@@ -202,6 +212,11 @@ impl Arena {
     /// Whether records that outlive their neighbours hold on to many of its blocks.
     pub(super) fn is_pinned(&self) -> bool {
         self.sparse.load(Relaxed) > MOST_SPARSE
+    }
+
+    #[inline]
+    pub(super) fn has_many_in_use(&self) -> bool {
+        self.in_use.load(Relaxed) > FEW_IN_USE
     }
 
     /// How many blocks a thread takes at once.
