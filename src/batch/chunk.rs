@@ -4,11 +4,12 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::function::Function;
+use super::function::{Function, barred};
+use super::outcomes::Outcomes;
 use super::sizer::{Sample, Stopwatch};
 use crate::api::RunError;
 use crate::sync::Mutex;
-use crate::task::{TaskError, is_interrupted};
+use crate::task::{Panic, TaskError, is_interrupted};
 
 /// Those that are timed belong to a map that sizes its own chunks.
 pub(super) enum Items<Item, T> {
@@ -31,7 +32,7 @@ pub(super) enum Results<Item, T> {
 /// flow allocates nothing.
 pub(super) struct Tray<Item, T> {
     pub(super) items: Vec<Item>,
-    pub(super) results: Vec<Result<T, RunError>>,
+    pub(super) results: Outcomes<T>,
     /// With their places in the input.
     pub(super) handed_back: Vec<(u64, Item)>,
     /// How long the items ran, if they were timed.
@@ -43,7 +44,7 @@ impl<Item, T> Tray<Item, T> {
     pub(super) fn with_capacity(items: usize) -> Box<Self> {
         Box::new(Self {
             items: Vec::with_capacity(items),
-            results: Vec::with_capacity(items),
+            results: Outcomes::with_capacity(items),
             handed_back: Vec::new(),
             sample: None,
             feed: None,
@@ -77,24 +78,29 @@ impl<Item, T> Tray<Item, T> {
         function: &Function<'_, Item, T>,
         hands_back: impl Fn(usize) -> bool,
     ) {
-        let (function, mut results) = (&**function, mem::take(&mut self.results));
-        results.reserve(self.items.len());
-        let mut items = self.items.drain(..);
-        while let Some(item) = items.next() {
-            let done = results.len();
-            if done % 16 == 15 && is_interrupted() {
-                let interrupted = || Err(TaskError::Interrupted.into());
-                results.resize_with(done + 1 + items.by_ref().count(), interrupted);
-                break;
+        let (function, results) = (&**function, &mut self.results);
+        let (mut items, mut done) = (self.items.drain(..), 0);
+        // One catch for many items is quicker than one for each. It begins again after a panic.
+        while let Err(panic) = Panic::catch(|| {
+            while items.len() > 0 && !(done > 0 && hands_back(done)) {
+                if done % 16 == 15 && is_interrupted() {
+                    let interrupted = |_| results.push(Err(TaskError::Interrupted.into()));
+                    return (0..items.len()).for_each(interrupted);
+                }
+                done += 1;
+                let item = items.next().expect("one is left");
+                results.push(
+                    function
+                        .call(first + done as u64 - 1, item)
+                        .ok_or_else(barred),
+                );
             }
-            results.push(function.call_contained(first + done as u64, item));
-            if hands_back(done + 1) {
-                break;
-            }
+        }) {
+            results.push(Err(function.note_panic(first + done as u64 - 1, panic)));
         }
-        let rest = (first + results.len() as u64..).zip(items);
-        self.handed_back.extend(rest);
-        self.results = results;
+        let unanswered = items.skip(results.len() - done);
+        self.handed_back
+            .extend((first + done as u64..).zip(unanswered));
     }
 }
 

@@ -78,20 +78,9 @@ impl<T, F: ?Sized> Mapper<T, F> {
         Some(value)
     }
 
-    /// As [`Self::call`], for an item that shares its task, and so must not end it with a panic.
-    #[inline]
-    pub(super) fn call_contained<Item>(&self, index: u64, item: Item) -> Result<T, RunError>
-    where
-        F: Fn(Item) -> T,
-    {
-        match Panic::catch(|| self.call(index, item)) {
-            Ok(value) => value.ok_or_else(barred),
-            Err(panic) => Err(self.note_panic(index, panic)),
-        }
-    }
-
+    /// This is for an item that shares its task, and so must not end it with a panic.
     #[cold]
-    fn note_panic(&self, index: u64, panic: Panic) -> RunError {
+    pub(super) fn note_panic(&self, index: u64, panic: Panic) -> RunError {
         self.note_failure(index);
         self.pool.panicked(&panic);
         RunError::Task(TaskError::Panicked(panic))

@@ -1,5 +1,7 @@
 //! A map's input.
 
+use crate::sync::prefetch_after;
+
 /// Counts the items that it gives, and can take the last one back.
 pub(super) struct Intake<I: Iterator> {
     /// `None` once no more is to be taken.
@@ -27,7 +29,10 @@ impl<I: Iterator> Intake<I> {
     pub(super) fn take_more(&mut self, most: usize, items: &mut Vec<I::Item>) {
         let before = items.len();
         if let Some(input) = &mut self.input {
-            items.extend(input.take(most));
+            for item in input.take(most) {
+                prefetch_after(items.as_ptr_range().end);
+                items.push(item);
+            }
         }
         let taken = items.len() - before;
         self.position += taken as u64;

@@ -10,6 +10,7 @@ use super::flight::{Flight, Needs};
 use super::function::{Function, barred};
 use super::intake::add_to_hint;
 use super::member::Member;
+use super::outcomes::Outcomes;
 use super::sender::{Plan, Sender, Spawn};
 use super::sizer::Sample;
 use crate::api::RunError;
@@ -51,7 +52,7 @@ pub struct Map<'scope, I: Iterator, T> {
     /// How many tasks at the front of `in_order` are for such items.
     resent: usize,
     /// The rest of a chunk's results.
-    results: VecDeque<Result<T, RunError>>,
+    results: Outcomes<T>,
     given: u64,
     order: Order,
 }
@@ -69,7 +70,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             in_any_order: Flight::new(),
             handed_back: VecDeque::new(),
             resent: 0,
-            results: VecDeque::new(),
+            results: Outcomes::with_capacity(0),
             given: 0,
             order: Order::OfInput,
         }
@@ -204,6 +205,13 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         }
     }
 
+    #[inline(never)]
+    fn next_result(&mut self) -> Option<Result<T, RunError>> {
+        let result = self.results.pop().or_else(|| self.next_task())?;
+        self.given += 1;
+        Some(result)
+    }
+
     /// Waits for the next task, and gives its first result.
     fn next_task(&mut self) -> Option<Result<T, RunError>> {
         self.fill();
@@ -232,10 +240,10 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             Ok(Results::Barred) => Some(Err(barred())),
             Ok(Results::Many(tray)) => {
                 self.unload(tray);
-                self.results.pop_front()
+                self.results.pop()
             }
             Err(error) => {
-                self.results.extend((1..count).map(|_| Err(repeat(&error))));
+                (1..count).for_each(|_| self.results.push(Err(repeat(&error))));
                 Some(Err(error))
             }
         }
@@ -247,8 +255,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             self.handed_back.extend(tray.handed_back.drain(..));
             self.sender.function.handback.end();
         }
-        // The two trade buffers, and neither conversion copies.
-        tray.results = mem::replace(&mut self.results, tray.results.into()).into();
+        mem::swap(&mut self.results, &mut tray.results);
         self.sender.reuse_tray(tray);
     }
 }
@@ -258,9 +265,12 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        let result = self.results.pop_front().or_else(|| self.next_task())?;
+        // A value has a way of its own, since a copy of a whole `Result` stalls the CPU.
+        let Some(value) = self.results.pop_value() else {
+            return self.next_result();
+        };
         self.given += 1;
-        Some(result)
+        Some(Ok(value))
     }
 
     /// That of the input. A refusal ends the map sooner.

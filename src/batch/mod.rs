@@ -14,6 +14,7 @@ mod invoke;
 mod map;
 mod mapping;
 mod member;
+mod outcomes;
 mod race;
 mod sender;
 mod sizer;

@@ -11,14 +11,14 @@ use crate::ledger::{
     Answer, Event, Outside, Placement, Request, Room, Sender, Starter, Threads, Waiter,
 };
 use crate::reason::RejectReason;
-use crate::sync::{Spinner, Tick, block_until, local, pause};
+use crate::sync::{Spinner, Spinning, Tick, block_until, local, pause};
 use crate::task::{Kind, Meta, Runner, Ticket, WorkerId};
 
 /// How long a submitter that spins for room leaves the workers' cache line alone between two looks.
 const ROOM_PAUSE: Duration = Duration::from_micros(2);
 
 local! {
-    static SPINNER: Spinner = Spinner::new();
+    static SPINNER: Spinner = Spinner::new(Spinning::InFlow);
 }
 
 #[inline]

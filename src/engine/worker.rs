@@ -15,7 +15,7 @@ use super::worker_side::WorkerSide;
 use crate::ledger::{Next, Outside, Run, Searchers, Starter};
 use crate::queue::{Front, Taken};
 use crate::stats::DropCause;
-use crate::sync::{MutexGuard, Parker, Spinner, Tick, pause_until};
+use crate::sync::{MutexGuard, Parker, Spinner, Spinning, Tick, pause_until};
 use crate::task::{Called, Finished, Notice, Ready, Role, Runner, StopSignal, WorkerId, contain};
 
 /// How long after taking a batch a worker lets the next one gather: this, and more for each task.
@@ -67,7 +67,7 @@ pub(super) fn work(shared: &Shared, id: WorkerId, first_task: Option<Taken>) {
         monitor: (shared.activities()).map(|all| all.monitor(id, shared.thread_name(id.0))),
         stale_locals: keep_locals(shared.pool_ref(), parker.unparker().clone()),
         parker,
-        spinner: Spinner::new(),
+        spinner: Spinner::new(Spinning::InFlow),
         is_searcher: false,
         next_batch: None,
         pauses: 0,

@@ -105,6 +105,7 @@ impl<O: Outside> SharedQueue<O> {
             let mut queue = Whole { front, back };
             let is_ring_emptied = queue.empty_ring();
             let result = edit(&mut queue);
+            queue.open_or_close_ring();
             self.ended = self.outside.ended();
             self.in_front = queue.len() as isize - queue.back.len() as isize;
             (result, is_ring_emptied)

@@ -18,7 +18,6 @@ pub(crate) struct Fifo {
     filled: usize,
     /// The way round this half, for as long as it is empty.
     inlet: Inlet,
-    /// False while the front has many entries, since it must stay small.
     may_pass: bool,
     /// How many entries have left `open`, or have passed it.
     moved_on: u64,

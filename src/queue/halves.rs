@@ -233,8 +233,16 @@ impl Whole<'_> {
             self.front.look_at_ring();
             while self.front.pull() {}
         }
-        fifo.set_may_pass(self.front.len() < SLOTS);
         has_tasks
+    }
+
+    /// This comes after the other calls. The ring is closed while the front has many entries, which
+    /// keeps the front small. A flow of such large batches is also quicker through the back.
+    #[inline]
+    pub(crate) fn open_or_close_ring(&mut self) {
+        if let Back::Fifo(fifo) = self.back {
+            fifo.set_may_pass(self.front.len() <= SLOTS / 2);
+        }
     }
 
     /// Live entries.

@@ -25,6 +25,12 @@ pub(crate) fn prefetch(address: *const u8) {
     _ = address;
 }
 
+/// This is for a buffer that is being filled at `place`, and that another CPU read in its last round.
+#[inline(always)]
+pub(crate) fn prefetch_after<T>(place: *const T) {
+    prefetch(place.cast::<u8>().wrapping_add(16 * CACHE_LINE));
+}
+
 /// The address of a local would not do, since AddressSanitizer keeps those on the heap.
 #[inline(always)]
 pub(super) fn stack_pointer() -> usize {

@@ -25,7 +25,7 @@ impl Backoff {
         let nanos: &[u64] = match self {
             Self::None => &[],
             Self::Short => &[100, 100, 200, 400, 800, 1_200, 1_200],
-            Self::Long => &[400, 1_000, 2_500, 6_000, 12_000, 12_000],
+            Self::Long => &[400, 6_000, 12_000, 12_000],
         };
         nanos.iter().copied().map(Duration::from_nanos)
     }

@@ -23,7 +23,7 @@ mod yielder;
 
 pub(crate) use budget::Budget;
 pub(crate) use clock::Clock;
-pub(crate) use cpu::{CACHE_LINE, prefetch};
+pub(crate) use cpu::{CACHE_LINE, prefetch, prefetch_after};
 pub(crate) use cpu_count::available_cpus;
 pub(crate) use lock::{Backoff, Condvar, Contention, Mutex};
 #[cfg(test)]
@@ -37,3 +37,4 @@ pub(crate) use repoll::Repoll;
 pub(crate) use sleeper::{Signal, Sleeper, block_until};
 pub(crate) use spin::{Spinner, Streak, pause, pause_until};
 pub(crate) use tick::Tick;
+pub(crate) use yielder::Spinning;

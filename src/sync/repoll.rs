@@ -15,7 +15,7 @@ use super::account::{Account, SLEEP};
 use super::primitives::CAN_SPIN;
 use super::spin::LIMIT;
 use super::tick::Tick;
-use super::yielder::{Cpu, RealCpu, Yielder};
+use super::yielder::{Cpu, RealCpu, Spinning, Yielder};
 
 /// A thread reads the clock for its pace once in this many calls.
 const PACE_EVERY: u16 = 16;
@@ -104,7 +104,7 @@ impl Poller {
     const fn new() -> Self {
         Self {
             account: Account::new(),
-            yielder: Yielder::new(),
+            yielder: Yielder::new(Spinning::InFlow),
             calls: Cell::new(0),
             calls_since_result: Cell::new(0),
             pace_taken: Cell::new(Tick(0)),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::account::{Account, SLEEP};
 use super::primitives::CAN_SPIN;
 use super::tick::Tick;
-use super::yielder::{RealCpu, Yielder};
+use super::yielder::{RealCpu, Spinning, Yielder};
 
 /// The longest spin. It is more than a wake-up takes, even in a virtual machine, so that a partner
 /// who has fallen asleep can get back in step.
@@ -77,10 +77,10 @@ pub(crate) struct Spinner {
 }
 
 impl Spinner {
-    pub(crate) const fn new() -> Self {
+    pub(crate) const fn new(spinning: Spinning) -> Self {
         Self {
             account: Account::new(),
-            yielder: Yielder::new(),
+            yielder: Yielder::new(spinning),
             streak: Streak(AtomicU8::new(0)),
             last_wait: Cell::new(None),
             follows_large_batch: Cell::new(false),
@@ -209,7 +209,7 @@ mod tests {
     #[test]
     fn a_round_trip_keeps_its_spin() {
         let gap = Duration::from_micros(2);
-        let spun = spun_for_each(&Spinner::new(), (0..100_000).map(|_| gap));
+        let spun = spun_for_each(&Spinner::new(Spinning::InFlow), (0..100_000).map(|_| gap));
         assert!(spun > gap * 99 / 100, "{spun:?}");
     }
 
@@ -218,7 +218,10 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for per_second in [1_000, 3_000, 10_000, 30_000, 100_000] {
             let gap = |_| Duration::from_secs_f64(-(1.0 - random.f64()).ln() / per_second as f64);
-            let spun = spun_for_each(&Spinner::new(), (0..2 * per_second).map(gap));
+            let spun = spun_for_each(
+                &Spinner::new(Spinning::InFlow),
+                (0..2 * per_second).map(gap),
+            );
             assert!(spun < SLEEP / 4, "{spun:?} at {per_second} a second");
         }
     }
@@ -227,7 +230,7 @@ mod tests {
     fn a_worker_takes_over_the_streak_of_another() {
         let (streak, start) = (Streak::default(), Tick(0));
         let last_of = |waits: u32| {
-            let worker = Spinner::new();
+            let worker = Spinner::new(Spinning::InFlow);
             let wait = |n| worker.begin_wait(&streak, start.plus(BRIEF * n));
             (0..waits).map(wait).fold(None, |_, limit| limit)
         };

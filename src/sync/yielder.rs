@@ -31,6 +31,15 @@ const SWITCHES_TO_HURRY: u8 = 2;
 /// One of so many is patient again, in case the partner has a CPU of its own by now.
 const PATIENT_EVERY: u8 = 32;
 
+/// What a thread that has yielded holds up, for as long as another has its CPU.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Spinning {
+    /// One of the threads that keep a flow going. The one that gets its CPU is mostly another of them.
+    InFlow,
+    /// A caller that waits for a result. Had it slept, the end of its wait would have woken it on any free CPU.
+    Joining,
+}
+
 /// The system's scheduler, which tests replace.
 pub(super) trait Cpu {
     fn now(&self) -> Tick;
@@ -54,6 +63,7 @@ impl Cpu for RealCpu {
 /// One thread's record of its yields, and the clock of its present wait.
 #[derive(Debug)]
 pub(super) struct Yielder {
+    spinning: Spinning,
     account: Account,
     turn_start: Cell<Tick>,
     last_seen: Cell<Tick>,
@@ -65,8 +75,9 @@ pub(super) struct Yielder {
 }
 
 impl Yielder {
-    pub(super) const fn new() -> Self {
+    pub(super) const fn new(spinning: Spinning) -> Self {
         Self {
+            spinning,
             account: Account::new(),
             turn_start: Cell::new(Tick(0)),
             last_seen: Cell::new(Tick(0)),
@@ -140,7 +151,11 @@ impl Yielder {
             cpu.yield_now();
             after = cpu.now();
         }
-        if after.since(now) > SLOW {
+        let longest = match self.spinning {
+            Spinning::InFlow => SLOW,
+            Spinning::Joining => AWAY,
+        };
+        if after.since(now) > longest {
             self.account.settle(Duration::ZERO, SLOW);
         }
         self.begin_turn(after);
@@ -196,14 +211,14 @@ mod tests {
 
     #[test]
     fn short_waits_yield_once_in_each_turn() {
-        let (cpu, yielder) = (FakeCpu::default(), Yielder::new());
+        let (cpu, yielder) = (FakeCpu::default(), Yielder::new(Spinning::InFlow));
         (0..4_000).for_each(|_| _ = cpu.wait(&yielder, |waited, _| waited >= MICRO));
         assert_eq!(cpu.yields.get(), 99);
     }
 
     #[test]
     fn a_thread_that_has_slept_does_not_yield_for_a_short_wait() {
-        let (cpu, yielder) = (FakeCpu::default(), Yielder::new());
+        let (cpu, yielder) = (FakeCpu::default(), Yielder::new(Spinning::InFlow));
         for _ in 0..100 {
             cpu.advance(2 * AWAY);
             yielder.take_turns(&cpu, cpu.now());
@@ -214,7 +229,7 @@ mod tests {
 
     #[test]
     fn it_yields_at_once_while_its_partner_needs_the_cpu_and_no_longer() {
-        let (cpu, yielder) = (FakeCpu::default(), Yielder::new());
+        let (cpu, yielder) = (FakeCpu::default(), Yielder::new(Spinning::InFlow));
         cpu.others.set(5 * MICRO);
         let waits = (0..320).map(|_| cpu.wait(&yielder, |_, yields| yields > 0));
         assert_eq!(
@@ -229,8 +244,18 @@ mod tests {
     }
 
     #[test]
+    fn a_joiner_soon_stops_yielding_to_long_tasks() {
+        for (spinning, yields) in [(Spinning::InFlow, 100..u32::MAX), (Spinning::Joining, 4..6)] {
+            let (cpu, yielder) = (FakeCpu::default(), Yielder::new(spinning));
+            cpu.others.set(3 * AWAY);
+            (0..100).for_each(|_| _ = cpu.wait(&yielder, |waited, _| waited > PATIENCE + LOOK));
+            assert!(yields.contains(&cpu.yields.get()), "{}", cpu.yields.get());
+        }
+    }
+
+    #[test]
     fn beside_a_thread_that_keeps_the_cpu_it_loses_little_time() {
-        let (cpu, yielder) = (FakeCpu::default(), Yielder::new());
+        let (cpu, yielder) = (FakeCpu::default(), Yielder::new(Spinning::InFlow));
         cpu.others.set(4 * SLOW);
         while cpu.now().since(Tick(0)) < 4_000 * SLOW {
             cpu.advance(10 * MICRO);

@@ -15,10 +15,10 @@ use super::role::PoolId;
 use super::stamp::Stamp;
 use super::wrappers::Decorate;
 use crate::stats::DropCause;
-use crate::sync::{Budget, Sleeper, Spinner, Streak, Tick, local, os};
+use crate::sync::{Budget, Sleeper, Spinner, Spinning, Streak, Tick, local, os};
 
 local! {
-    static SPINNER: Spinner = Spinner::new();
+    static SPINNER: Spinner = Spinner::new(Spinning::Joining);
 }
 
 /// What must become of a task for a wait to end.
