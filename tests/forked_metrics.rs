@@ -2,11 +2,9 @@
 //! at the fork.
 
 #![cfg(all(feature = "metrics", unix, not(corepool_loom)))]
-#![allow(unsafe_code, reason = "the standard library cannot fork")]
 
 mod support;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -14,7 +12,8 @@ use std::time::Duration;
 use corepool::{Sampling, ThreadPool};
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
-use support::{PATIENCE, Tally, eventually};
+use support::fork::in_child;
+use support::{Tally, eventually};
 
 /// A recorder with a lock, which a pool's own thread holds for long enough to fork meanwhile.
 struct Locking {
@@ -49,25 +48,6 @@ impl Recorder for Locking {
     fn register_histogram(&self, key: &Key, about: &Metadata<'_>) -> Histogram {
         self.exporter.register_histogram(key, about)
     }
-}
-
-/// Runs `check` on the child's copy of `value`, and gives the parent's back.
-fn in_child<T>(value: T, check: impl FnOnce(T)) -> T {
-    // SAFETY: the child uses only the allocator, which survives a fork, and the code under test.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        // SAFETY: it takes no pointer.
-        unsafe { libc::alarm(PATIENCE.as_secs() as u32 * 2) };
-        let failed = catch_unwind(AssertUnwindSafe(|| check(value))).is_err();
-        // SAFETY: it takes no pointer, and keeps the child out of the test harness.
-        unsafe { libc::_exit(failed.into()) };
-    }
-    let mut status = 0;
-    // SAFETY: the pointer is to a live local.
-    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    assert_ne!(status, libc::SIGALRM, "the child hangs");
-    assert_eq!(status, 0, "a check failed in the child");
-    value
 }
 
 #[test]

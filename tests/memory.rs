@@ -12,7 +12,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use corepool::{Builder, OnDrop, Policy, Queue, ThreadPool};
+use corepool::{Builder, OnDrop, Policy, Queue, TaskBuilder, ThreadPool};
 use futures::FutureExt;
 use support::{Gate, bounded, eventually};
 
@@ -424,6 +424,32 @@ fn an_idle_pool_gives_back_blocks_that_are_released_after_its_workers_have_parke
         }
         eventually("the blocks come back", || meter.live() - before < SPARE);
     });
+}
+
+/// Makes many calls while one slow task with the same options runs.
+fn pass_a_slow_task(options: fn(TaskBuilder<'_>, u32) -> TaskBuilder<'_>, most: isize) {
+    let ((pool, meter), gate) = (metered(ThreadPool::fixed(2)), Gate::new());
+    options(pool.task(), 0).execute(gate.task()).unwrap();
+    gate.await_arrivals(1);
+    let before = meter.live();
+    for n in 1..30_000 {
+        let call = options(pool.task(), n).submit(request());
+        call.unwrap().join().unwrap();
+    }
+    eventually("they are forgotten", || meter.live() - before < most);
+    gate.open();
+    await_idle(&pool);
+    eventually("nothing is left", || meter.live() - before < SPARE);
+}
+
+#[test]
+fn tasks_with_a_timeout_do_not_pile_up_behind_a_slow_one() {
+    bounded(|| pass_a_slow_task(|task, _| task.timeout(HOUR), 1 << 20));
+}
+
+#[test]
+fn groups_that_have_come_and_gone_do_not_pile_up_beside_a_busy_one() {
+    bounded(|| pass_a_slow_task(|task, n| task.group(n), 1 << 20));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use corepool::{Builder, GroupLimits, ThreadPool};
-use harness::pools::{AsyncPool, Pool, Shape, StreamPool, Task, with_reply};
+use harness::pools::{AsyncPool, CallbackPool, Callbacks, Pool, StreamPool, Task};
 use harness::workload::{Extra, Work, Workload};
 use harness::{Sample, measure};
 
@@ -27,7 +27,7 @@ pub fn sample(builder: Builder, workload: &Workload) -> Result<Sample> {
             measure::awaited(WithLimits::new(build()?), awaited, None, workload)
         }
         (Work::Calls(calls), Some(Extra::Callback)) => {
-            measure::calls(CallingBack(build()?), calls, workload)
+            measure::calls(Callbacks(Spawning(build()?)), calls, workload)
         }
         (Work::Streams { capacity, length }, _) => {
             measure::streams(Spawning(build()?), capacity, length, workload)
@@ -109,30 +109,11 @@ impl AsyncPool for WithLimits {
     }
 }
 
-struct CallingBack(ThreadPool);
-
-impl CallingBack {
+impl CallbackPool for Spawning {
     fn call_back(&self, callback: impl FnOnce() + Send + 'static) {
         self.0.spawn(|| ()).on_complete(|result| {
             result.expect("the task failed");
             callback();
         });
-    }
-}
-
-impl Pool for CallingBack {
-    fn execute(&self, task: impl Task<()>) {
-        self.call_back(task);
-    }
-
-    fn submit(&self, task: impl Task<u64>) -> impl FnOnce() -> u64 {
-        let (task, join) = with_reply(task);
-        self.call_back(task);
-        join
-    }
-
-    /// A callback must not block, so none is used to start the threads.
-    fn core_threads(&self, _: Shape) -> usize {
-        0
     }
 }

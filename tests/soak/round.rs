@@ -8,6 +8,7 @@ use corepool::{
     Builder, Executor, Growth, Job, KeepTimers, Policy, Queue, Settings, State, ThreadPool,
 };
 use fastrand::Rng;
+use strum::VariantArray;
 
 use crate::actor::{Action, Actor, moment, pick};
 use crate::books::{Books, Count, run_job};
@@ -24,7 +25,7 @@ pub struct Round {
     begun: Count,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, VariantArray)]
 enum Ending {
     Drop,
     Detach,
@@ -55,28 +56,14 @@ impl Round {
         let mut rng = self.rng.clone();
         // A few kinds of action at a time go deeper than all at once, and mask each other less.
         let menu: Arc<[_]> = (0..rng.usize(1..=8))
-            .map(|_| pick(&mut rng, &Action::ALL))
+            .map(|_| pick(&mut rng, Action::VARIANTS))
             .collect();
         let depth = rng.u8(..4);
         let turns = pick(&mut rng, &[3, 30, 200]);
         let all_turns = turns * self.doing.len() as u64;
         // Half the pools are left until their actors are done, so that no shutdown hides a hang.
         let cut_at = rng.bool().then(|| rng.u64(..all_turns));
-        let ending = {
-            use Ending::*;
-            pick(
-                &mut rng,
-                &[
-                    Drop,
-                    Detach,
-                    Shutdown,
-                    ShutdownNow,
-                    Gracefully,
-                    Drain,
-                    DrainAsync,
-                ],
-            )
-        };
+        let ending = pick(&mut rng, Ending::VARIANTS);
         let (meddles, mut owner_rng) = (rng.bool(), rng.fork());
 
         thread::scope(|scope| {

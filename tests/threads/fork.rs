@@ -1,43 +1,7 @@
 //! A forked child has the pool's memory, and none of its threads.
 
-#![allow(unsafe_code, reason = "the standard library cannot fork")]
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use crate::fixtures::*;
-
-/// Runs `check` on the child's copy of `value`, and gives the parent's back.
-#[track_caller]
-fn in_child<T>(value: T, check: impl FnOnce(T)) -> T {
-    check_child(fork(), value, check)
-}
-
-/// Gives 0 in the child, which is killed if it hangs.
-fn fork() -> libc::pid_t {
-    // SAFETY: the child uses only the allocator, which survives a fork, and the pool under test.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        // SAFETY: it takes no pointer.
-        unsafe { libc::alarm(PATIENCE.as_secs() as u32) };
-    }
-    child
-}
-
-/// As [`in_child`], after a [`fork`].
-#[track_caller]
-fn check_child<T>(child: libc::pid_t, value: T, check: impl FnOnce(T)) -> T {
-    if child == 0 {
-        let failed = catch_unwind(AssertUnwindSafe(|| check(value))).is_err();
-        // SAFETY: it takes no pointer, and keeps the child out of the test harness.
-        unsafe { libc::_exit(failed.into()) };
-    }
-    let mut status = 0;
-    // SAFETY: the pointer is to a live local.
-    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    assert_ne!(status, libc::SIGALRM, "the child hangs");
-    assert_eq!(status, 0, "a check failed in the child");
-    value
-}
+use crate::support::fork::{check_child, fork, in_child};
 
 #[test]
 fn every_way_in_is_refused_under_every_policy() {

@@ -332,3 +332,23 @@ fn under_overload_a_task_with_no_budget_is_not_starved_by_newer_ones() {
         assert_eq!(log.get()[0], 0);
     });
 }
+
+#[test]
+fn it_ends_a_run_however_many_tasks_with_longer_budgets_come_before_and_after() {
+    for others in [1, 5_000] {
+        let pool = sized(2, 2, Queue::Unbounded).build().unwrap();
+        let pass = || {
+            let tasks = (0..others).map(|_| pool.task().timeout(HOUR).spawn(|| ()));
+            Vec::from_iter(tasks)
+                .into_iter()
+                .for_each(|task| task.join().unwrap());
+        };
+        pass();
+        let endless = pool.task().timeout(Duration::from_secs(1));
+        let endless = endless.spawn(|| corepool::sleep(Duration::MAX));
+        pass();
+        assert!(endless.wait_timeout(PATIENCE));
+        assert_is!(endless.join(), Err(TaskError::TimedOut));
+        assert_eq!(pool.stats().timed_out, 1);
+    }
+}

@@ -5,11 +5,11 @@ use anyhow::{Result, bail};
 use crate::contestant::Contestant;
 use crate::measure;
 use crate::metric::Sample;
-use crate::pools::Shape;
 use crate::pools::peers::{
     Affinitypool, Blocking, Channel, Lanes, Pariter, Qubit, Rayon, RustyPool, Scheduled,
     SpawnBlocking, Threadfin, Threadpool, Tokio, TokioCallbacks,
 };
+use crate::pools::{Callbacks, Shape};
 use crate::workload::{Extra, Work, Workload};
 
 pub fn sample(peer: Contestant, workload: &Workload) -> Result<Sample> {
@@ -29,7 +29,7 @@ pub fn sample(peer: Contestant, workload: &Workload) -> Result<Sample> {
         (Calls(calls), C::Threadpool) => measure::calls(Threadpool::new(shape), calls, workload),
         (Calls(calls), C::Rayon) => measure::calls(Rayon::new(shape)?, calls, workload),
         (Calls(calls), C::Tokio) if workload.extra == Some(Extra::Callback) => {
-            measure::calls(TokioCallbacks::new(shape)?, calls, workload)
+            measure::calls(Callbacks(TokioCallbacks::new(shape)?), calls, workload)
         }
         (Calls(calls), C::Tokio | C::TokioSharded) => {
             measure::calls(Tokio::new(shape)?, calls, workload)

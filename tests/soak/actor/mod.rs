@@ -15,13 +15,14 @@ use corepool::{Executor, GroupLimits, Permit, Rejected, TaskBuilder, TaskHandle}
 use fastrand::Rng;
 use futures::FutureExt;
 use futures::executor::block_on;
+use strum::VariantArray;
 
 use crate::books::{Books, Record, Told, is_in_job};
 use crate::lane::Lane;
 
 const GROUPS: u8 = 3;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, VariantArray)]
 pub enum Action {
     Execute,
     Burst,
@@ -54,43 +55,6 @@ pub enum Action {
     Nest,
     /// Another action, while a permit lies unused.
     HoldPermit,
-}
-
-impl Action {
-    pub const ALL: [Self; 29] = {
-        use Action::*;
-        [
-            Execute,
-            Burst,
-            Submit,
-            Join,
-            Cancel,
-            DropResult,
-            UsePermit,
-            DropWait,
-            Interrupt,
-            Run,
-            DropRun,
-            Timer,
-            Series,
-            Keyed,
-            Retry,
-            TimeOut,
-            WaitIdle,
-            InvokeAll,
-            InvokeAny,
-            TaskSet,
-            Map,
-            Scope,
-            Spawn,
-            Callback,
-            Stream,
-            SetGroup,
-            CancelGroup,
-            Nest,
-            HoldPermit,
-        ]
-    };
 }
 
 pub fn pick<T: Copy>(rng: &mut Rng, among: &[T]) -> T {

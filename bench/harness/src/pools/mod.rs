@@ -146,3 +146,29 @@ pub trait TimerPool {
 
     fn cancel(&self, timer: Self::Timer);
 }
+
+pub trait CallbackPool: Sync {
+    /// Runs an empty task, and calls back when it has ended.
+    fn call_back(&self, callback: impl FnOnce() + Send + 'static);
+}
+
+/// Runs each task as a callback.
+#[derive(Debug)]
+pub struct Callbacks<P>(pub P);
+
+impl<P: CallbackPool> Pool for Callbacks<P> {
+    fn execute(&self, task: impl Task<()>) {
+        self.0.call_back(task);
+    }
+
+    fn submit(&self, task: impl Task<u64>) -> impl FnOnce() -> u64 {
+        let (task, join) = with_reply(task);
+        self.0.call_back(task);
+        join
+    }
+
+    /// A callback must not block, so none is used to start the threads.
+    fn core_threads(&self, _: Shape) -> usize {
+        0
+    }
+}

@@ -16,8 +16,8 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use scheduled_thread_pool::{JobHandle, OnPoolDropBehavior, ScheduledThreadPool};
 
 use super::{
-    AsyncPool, Backlog, GroupPool, KeyPool, MapPool, Pool, ScopePool, Shape, StreamPool, Task,
-    TimerPool, sum_in_order, with_reply,
+    AsyncPool, Backlog, CallbackPool, GroupPool, KeyPool, MapPool, Pool, ScopePool, Shape,
+    StreamPool, Task, TimerPool, sum_in_order, with_reply,
 };
 
 /// tokio reads this variable as a runtime's builder is made. Unlike the builder's method for the
@@ -249,30 +249,15 @@ impl TokioCallbacks {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         Ok(Self(builder.max_blocking_threads(shape.workers).build()?))
     }
+}
 
+impl CallbackPool for TokioCallbacks {
     fn call_back(&self, callback: impl FnOnce() + Send + 'static) {
         let task = self.0.spawn_blocking(|| ());
         self.0.spawn(async move {
             task.await.expect("the task failed");
             callback();
         });
-    }
-}
-
-impl Pool for TokioCallbacks {
-    fn execute(&self, task: impl Task<()>) {
-        self.call_back(task);
-    }
-
-    fn submit(&self, task: impl Task<u64>) -> impl FnOnce() -> u64 {
-        let (task, join) = with_reply(task);
-        self.call_back(task);
-        join
-    }
-
-    /// A callback must not block, so none is used to start the threads.
-    fn core_threads(&self, _: Shape) -> usize {
-        0
     }
 }
 
