@@ -395,6 +395,21 @@ fn a_backlog_costs_under_1_kib_a_task_among_tasks_that_are_cancelled_or_never_se
     });
 }
 
+/// A cancel stands for their expiry, since the meter does not see the thread that drops expired tasks.
+#[test]
+fn a_backlog_costs_under_1_kib_a_task_among_tasks_with_a_timeout() {
+    bounded(|| {
+        let (pool, meter, _gate) = blocked(Queue::Unbounded);
+        let (before, mut limited) = (meter.live(), Vec::new());
+        for _ in 0..WAITING {
+            pool.execute(request()).unwrap();
+            limited.extend((0..PASSING).map(|_| pool.task().timeout(HOUR).spawn(request())));
+        }
+        assert!(limited.into_iter().all(|task| task.cancel()));
+        assert_each_waits_in_under_1_kib(meter, before);
+    });
+}
+
 #[test]
 fn handles_that_are_kept_from_a_steady_flow_cost_under_1_kib_each() {
     bounded(|| {

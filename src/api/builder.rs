@@ -238,8 +238,8 @@ impl Builder {
     }
 
     /// Whether threads may spin, and awaited calls ask to be polled again, for up to 100 µs before
-    /// they sleep. Default: true, but never on one CPU. A thread stops doing so by itself while that
-    /// costs more CPU than it saves.
+    /// they sleep. Default: true, but never on one CPU. Such a thread keeps yielding its CPU to others,
+    /// and stops spinning by itself while that costs more than it saves.
     ///
     /// ```
     /// let pool = corepool::ThreadPool::fixed(4).spin(false).build()?;

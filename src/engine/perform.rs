@@ -25,7 +25,7 @@ pub(super) enum Outcome {
     Expired(Ready),
 }
 
-/// What the ledger must hear of when a task ends, if anything.
+/// `None` if the ledger is sure to need no word of the task's end.
 #[inline]
 fn run_of(taken: &Taken, starter: Starter, is_watched: bool) -> Option<Run> {
     let meta = taken.task.meta();

@@ -515,9 +515,6 @@ impl<O: Outside> Ledger<O> {
             self.effects.leave_unfinished();
         }
         self.sweep_line();
-        if self.backlog.needs_choosing() {
-            self.list_limits_by(Tick::NEVER);
-        }
         if self.workers.threads() == 0 && !self.life.is_collecting() {
             self.abandon_work();
         }
@@ -525,6 +522,9 @@ impl<O: Outside> Ledger<O> {
         // set, every later end of a task brings its worker here.
         loop {
             self.see_to_waits();
+            if self.backlog.needs_choosing() {
+                self.list_limits_by(Tick::NEVER);
+            }
             if !self.backlog.tidy(SLICE) {
                 self.effects.leave_unfinished();
             }

@@ -38,7 +38,7 @@ impl Starter {
     }
 }
 
-/// A task that has started, and whose end the ledger must hear of.
+/// A task that has started, and whose end the ledger may have to hear of.
 pub(crate) struct Run {
     /// `None` for a bare closure.
     pub(crate) task: Option<TaskRef>,

@@ -103,7 +103,7 @@ pub(crate) struct Header {
     kind: Kind,
     /// The handle's [`Abandon`], in a byte that is spare here. Only the handle touches it.
     abandon: std::sync::atomic::AtomicU8,
-    // The next three are notes that the pool keeps in the task. The main lock orders them.
+    // The next three are notes that the pool keeps in the task. The main lock orders them, or else the state.
     /// Where the task is in the ledger's heaps, counted from 1.
     slots: [AtomicU32; 2],
     /// Its ticket while it waits, and its runner while it runs.

@@ -74,7 +74,8 @@ pub(crate) enum Mark {
     Released = 1 << 9,
     /// It is scoped, and its handle has given its failure to somebody.
     Joined = 1 << 10,
-    /// The ledger must hear of it at once: a later task waits for its key, or its time limits are listed.
+    /// The ledger must hear of it at once. A later task waits for its key, or it has a time limit and is
+    /// not, or no longer, among the unlisted tasks.
     Followed = 1 << 11,
     /// Its handle's waker calls the user's callback, which may take any time.
     HasCallback = 1 << 12,

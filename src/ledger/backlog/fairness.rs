@@ -14,6 +14,8 @@ pub(super) struct VirtualClock {
     longest_run: Duration,
     /// About the median of the recent runs.
     usual_run: Duration,
+    /// The highest that the floor has been. A long run lowers the floor, and must revive no old tag.
+    passed: Duration,
     /// The highest tag that a group has left with.
     highest: Duration,
 }
@@ -24,6 +26,7 @@ impl Default for VirtualClock {
             now: Duration::ZERO,
             longest_run: Duration::ZERO,
             usual_run: Duration::from_millis(1),
+            passed: Duration::ZERO,
             highest: Duration::ZERO,
         }
     }
@@ -49,6 +52,7 @@ impl VirtualClock {
     /// Without this, a stream of new groups would keep the clock still, and starve any group that has
     /// run. A long run counts as a usual one, since the clock has followed other groups meanwhile.
     pub(super) fn note_run(&mut self, run: Duration, weight: u64) {
+        self.passed = self.passed.max(self.floor());
         self.now += Duration::from_nanos(run.min(self.usual_run).as_nanos() as u64 / weight);
         self.longest_run = run.max(self.longest_run - self.longest_run / 16);
         let change = self.usual_run / 4;
@@ -61,7 +65,7 @@ impl VirtualClock {
 
     /// Whether an idle group with this tag is as good as a new one. A new one's is zero.
     pub(super) fn has_passed(&self, tag: Duration) -> bool {
-        tag < self.floor() || tag.is_zero()
+        tag < self.passed.max(self.floor()) || tag.is_zero()
     }
 
     /// The tag of a group that comes to have tasks, and had this one when it last ran empty.
@@ -76,6 +80,33 @@ impl VirtualClock {
 
     /// Passes every tag, since nobody is owed anything while no group has a task.
     pub(super) fn forgive_debts(&mut self) {
-        self.now = self.now.max(self.highest) + self.longest_run + Duration::from_nanos(1);
+        self.now = self.now.max(self.highest) + Duration::from_nanos(1);
+        self.passed = self.now;
+    }
+}
+
+#[cfg(all(test, not(corepool_loom)))]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn a_long_run_gives_no_credit_to_a_group_that_has_long_been_idle() {
+        let mut clock = VirtualClock::default();
+        clock.leave(SECOND);
+        clock.serve(8 * SECOND);
+        clock.note_run(10 * SECOND, 1);
+        assert_eq!(clock.enter(SECOND), clock.now());
+    }
+
+    #[test]
+    fn a_debt_is_kept_until_no_group_has_a_task() {
+        let mut clock = VirtualClock::default();
+        clock.note_run(10 * SECOND, 1);
+        clock.leave(10 * SECOND);
+        assert_eq!(clock.enter(10 * SECOND), 10 * SECOND);
+        clock.forgive_debts();
+        assert_eq!(clock.enter(10 * SECOND), clock.enter(SECOND));
     }
 }

@@ -82,7 +82,7 @@ impl Groups {
         self.sums.resting + self.unnamed.resting()
     }
 
-    /// `None` for a group that has no tasks and no limits.
+    /// A group that has no tasks and no limits may be missing.
     pub(super) fn named(&self, name: &Key) -> Option<&Group> {
         Some(&self.named.get(name)?.group)
     }

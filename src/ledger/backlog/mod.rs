@@ -331,6 +331,7 @@ impl<O: Outside> Backlog<O> {
             self.attempts.len() + self.joined_retries.len(),
             self.groups.resting()
         );
+        assert!(!self.needs_choosing() || self.unlisted.is_empty());
         assert!(self.changes.as_ref().is_none_or(Vec::is_empty));
     }
 }
@@ -571,6 +572,7 @@ impl<O: Outside> Backlog<O> {
     fn leave_unlisted(&mut self, task: &TaskRef) -> bool {
         let (meta, due) = (task.meta(), self.unlisted.due());
         let is_simple = meta.kind == Kind::Plain && !meta.can_be_held() && !self.needs_choosing();
+        let is_simple = is_simple && !task.state().has(Mark::Followed);
         let deadline = deadline_of(Some(task), task.stamp(), None);
         let is_unlisted = is_simple && self.unlisted.push(task, deadline);
         if self.unlisted.due() < due {
@@ -661,7 +663,7 @@ impl<O: Outside> Backlog<O> {
         self.deadlines.watch_out_of_order(task);
     }
 
-    /// Stops keeping the time for a task that no longer waits.
+    /// Stops keeping the time for a task that no longer waits. One with a budget is followed from now on.
     #[inline]
     pub(super) fn unwatch(&mut self, task: &Header) {
         self.deadlines.forget(task);

@@ -113,6 +113,19 @@ fn the_last_searcher_that_is_relied_on_cannot_stop_without_the_main_lock() {
 }
 
 #[test]
+fn the_deadline_of_a_task_that_was_turned_away_is_kept_when_it_comes_again() {
+    let (mut backlog, end) = (backlog(), Tick(1000));
+    let task = task(Meta {
+        finish_by: end,
+        ..plain()
+    });
+    backlog.unwatch(&task);
+    backlog.enqueue(Phase::Loose, Request::of(task, None));
+    assert!(backlog.list_next().is_none());
+    assert_eq!(backlog.next_expiry(), end);
+}
+
+#[test]
 fn only_its_holder_passes_a_key_on() {
     let (mut backlog, key) = (backlog(), Key::from(7_u8));
     let tasks = [(); 3].map(|()| task(meta(Kind::Plain, Some(7), None)));

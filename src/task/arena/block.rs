@@ -27,7 +27,7 @@ const SPARSE: u32 = WATCH + LARGE as u32 / 2;
 /// A flow has a few sparse blocks, which are being emptied. More than this are being pinned.
 const MOST_SPARSE: usize = 12;
 /// More large blocks in use than this hold a backlog, of which any one task may be left to pin its block.
-const FEW_IN_USE: usize = 24;
+const FEW_IN_USE: usize = 32;
 
 /// How many empty blocks an arena keeps when its pool is idle, unless a batch has more.
 const FEWEST_KEPT: usize = 4;
