@@ -75,7 +75,8 @@ fn from_the_destructor_of_a_capture_whatever_drops_it() {
                 .execute(task())
                 .unwrap();
             pool.execute(task()).unwrap();
-            assert_eq!(done.get(), 2, "expired");
+            // On a slow machine the clock thread comes first, and another thread drops the task.
+            eventually("it has expired", || done.get() == 2);
             pool.task().priority(1).execute(task()).unwrap();
             assert_eq!(done.get(), 3, "evicted");
             pool.reconfigure(|s| s.when_full = Policy::Discard).unwrap();
