@@ -333,7 +333,7 @@ impl<'a> Worker<'a> {
             return Break(Search::Allowed);
         }
         self.is_searcher = false;
-        self.note_batch(batch.saturating_sub(1));
+        self.note_batch(batch.saturating_sub(usize::from(link.is_awaited())));
         Continue(front)
     }
 
