@@ -4,9 +4,10 @@ use super::scenarios::pool;
 use super::simulation::Simulation;
 use super::tasks::{meta, plain};
 use super::waiting::Wait;
+use crate::group_limits::GroupLimits;
 use crate::ledger::Help;
 use crate::settings::{Growth, Policy, Queue};
-use crate::task::{Kind, Meta, Phase};
+use crate::task::{Kind, Mark, Meta, Phase};
 
 impl Simulation {
     fn join(&mut self, joiner: usize, task: usize, help: Help) {
@@ -119,4 +120,44 @@ fn a_wait_behind_a_circle_of_others_does_not_fail() {
     pool.join(one, other, Help::WhenBusy);
     pool.join(other, one, Help::WhenBusy);
     assert_eq!((pool.deadlocks, pool.refusals.len()), (1, 0));
+}
+
+#[test]
+fn a_task_in_line_gets_its_turn_if_a_joiner_will_run_the_one_of_its_key_ahead() {
+    let mut pool = pool(3, 3, Queue::Bounded(2), |it| it.when_full = Policy::Block);
+    let (keyed, grouped) = (
+        meta(Kind::Plain, Some(0), None),
+        meta(Kind::Plain, None, Some(0)),
+    );
+    let [_holder, joiner, other] =
+        [keyed.clone(), grouped.clone(), grouped.clone()].map(|it| pool.add(it));
+    pool.set_group(0.into(), GroupLimits::new().max_running(1));
+    pool.add(grouped);
+    let [ahead, behind] = [meta(Kind::Plain, Some(0), Some(0)), keyed].map(|it| pool.add(it));
+    assert_eq!([ahead, behind].map(|it| pool.phase(it)), [Phase::InLine; 2]);
+    pool.join(joiner, ahead, Help::WhenBusy);
+    pool.join(other, behind, Help::Never);
+    assert_eq!(pool.deadlocks, 0);
+}
+
+/// Two threads hold the slots of a group whose limit has fallen to one, and each needs room in it.
+#[test]
+fn a_wait_behind_two_that_are_each_stuck_does_not_fail() {
+    let mut pool = pool(4, 4, Queue::Bounded(1), |it| it.when_full = Policy::Block);
+    let grouped = || meta(Kind::Plain, None, Some(0));
+    let keyed = |group| meta(Kind::Plain, Some(0), group);
+    let [bystander, one, other, _] =
+        [keyed(None), grouped(), grouped(), plain()].map(|it| pool.add(it));
+    pool.set_group(0.into(), GroupLimits::new().max_running(1));
+    let filler = pool.add(plain());
+    pool.add(keyed(Some(0)));
+    let in_line = pool.add(grouped());
+    pool.join(bystander, in_line, Help::Never);
+    pool.add_from(one, grouped());
+    pool.add_from(other, grouped());
+    assert_eq!(pool.deadlocks, 0);
+    // The place goes to a task that is to keep it.
+    pool.withdraw(&pool.tasks[filler].task.clone());
+    assert!(!pool.tasks[in_line].task.state().has(Mark::Deadlocked));
+    assert_eq!(pool.deadlocks, 2);
 }

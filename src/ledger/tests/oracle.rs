@@ -53,6 +53,8 @@ struct Playout<'a> {
     joiners: Vec<Sleeper<'a>>,
     /// The tasks that have yet to start, and where each waits.
     unstarted: Vec<(usize, Phase)>,
+    /// Those that were in line at first.
+    line: Vec<usize>,
 }
 
 impl<'a> Playout<'a> {
@@ -91,11 +93,13 @@ impl<'a> Playout<'a> {
             }
         };
         let tasks = (0..pool.tasks.len()).map(|index| (index, phase(index)));
-        let unstarted = tasks.filter(|(_, phase)| phase.is_waiting()).collect();
+        let unstarted = Vec::from_iter(tasks.filter(|(_, phase)| phase.is_waiting()));
+        let in_line = unstarted.iter().filter(|it| it.1 == Phase::InLine);
         Self {
             pool,
             joiners: asleep.clone(),
             asleep,
+            line: in_line.map(|it| it.0).collect(),
             unstarted,
         }
     }
@@ -149,8 +153,7 @@ impl<'a> Playout<'a> {
         let (tasks, ticket) = (&self.pool.tasks, |it: &usize| {
             self.pool.tasks[*it].task.ticket()
         });
-        let in_line = (0..tasks.len()).filter(|it| tasks[*it].task.phase() == Phase::InLine);
-        let first = in_line
+        let first = (self.line.iter().copied())
             .filter(|it| tasks[*it].shares_key(&tasks[task]))
             .min_by_key(ticket);
         let is_yet_to_come = tasks[task].task.phase() == Phase::Timed;
@@ -265,8 +268,11 @@ impl Simulation {
     pub(super) fn foresee(&mut self) -> Option<Stuck> {
         let sleeps = |it: &Thread| matches!(it.doing, Doing::Blocked(_) | Doing::AwaitingRoom(..));
         self.threads().any(sleeps).then_some(())?;
-        for record in &mut self.tasks {
-            record.last_phase = record.task.phase();
+        // A wait may also fail earlier in the hold, when a thread is ordered.
+        for task in 0..self.tasks.len() {
+            if !self.has_just_deadlocked(task) {
+                self.tasks[task].last_phase = self.tasks[task].task.phase();
+            }
         }
         Some(self.stuck(&[], Woken::SleepsAgain))
     }

@@ -116,9 +116,11 @@ impl<O: Outside> Scene<'_, O> {
     fn break_circle(&self, mut stuck: Vec<Runner>) -> Option<Action> {
         let capacity = self.capacity.with_higher_ceiling().unwrap_or(self.capacity);
         let (scene, mut action) = (Self { capacity, ..*self }, None);
+        let mut freed = Vec::new();
         while let Some((victim, failure)) = self.victim(&stuck) {
             action = Some(failure);
-            stuck = Search::still_stuck(&scene, stuck, victim);
+            freed.push(victim);
+            stuck = Search::still_stuck(&scene, stuck, &freed);
         }
         action
     }

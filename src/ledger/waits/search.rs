@@ -75,14 +75,14 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
         }
     }
 
-    /// Those of the `stuck` threads that could not go on even if one of them were `freed`.
+    /// Those of the `stuck` threads that could not go on even if the `freed` ones did.
     pub(super) fn still_stuck(
         scene: &'s Scene<'a, O>,
         mut stuck: Vec<Runner>,
-        freed: Runner,
+        freed: &[Runner],
     ) -> Vec<Runner> {
         let mut search = Self::new(scene, TimeOuts::Awaited);
-        search.goes_on.insert(freed, true);
+        search.goes_on.extend(freed.iter().map(|it| (*it, true)));
         stuck.retain(|runner| !search.goes_on(*runner));
         search.settle(None);
         stuck.retain(|runner| !search.goes_on(*runner));
@@ -222,8 +222,10 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
         } = *self.scene;
         let key = meta.key.as_ref();
         let earlier = key.and_then(|key| line.first_of_key(key));
+        // The first of its key must leave the line, for a place or for a joiner that runs it.
         if let Some(earlier) = earlier.filter(|first| first.ticket() != ticket)
             && !self.gets_room(earlier.meta(), earlier.ticket())
+            && !self.can_return(earlier, None)
         {
             return false;
         }
