@@ -15,7 +15,7 @@ use super::account::Account;
 use super::tick::Tick;
 
 /// The longest that a thread goes without a yield, even if all its waits are short.
-const TURN: Duration = Duration::from_micros(40);
+const TURN: Duration = Duration::from_micros(60);
 /// A thread that has been away from its waits for this long has slept or had real work to do. Its turn
 /// begins anew.
 const AWAY: Duration = Duration::from_micros(100);
@@ -213,7 +213,7 @@ mod tests {
     fn short_waits_yield_once_in_each_turn() {
         let (cpu, yielder) = (FakeCpu::default(), Yielder::new(Spinning::InFlow));
         (0..4_000).for_each(|_| _ = cpu.wait(&yielder, |waited, _| waited >= MICRO));
-        assert_eq!(cpu.yields.get(), 99);
+        assert_eq!(cpu.yields.get(), 66);
     }
 
     #[test]

@@ -181,6 +181,7 @@ impl Header {
     }
 
     /// Lets the decorators see the thread that submits a task which was made earlier.
+    #[inline]
     pub(crate) fn note_submitted(&self, report: &dyn Report) {
         if let Some(own) = self.wrappers() {
             let mut wrappers = mem::take(&mut *own.lock());
