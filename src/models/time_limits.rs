@@ -106,20 +106,21 @@ fn a_time_budget_against_the_tasks_start() {
     });
 }
 
-/// The first task's limit comes while the second starts, runs or ends, and so lists that one too.
+/// A later task's limit comes while the first starts, runs or ends, and so lists that one too.
 ///
 /// Catches: a worker that misses the mark, and so leaves its task without a timer or its timer behind.
 #[test]
 fn a_listing_of_limits_against_a_tasks_start_and_end() {
     for length in [Duration::ZERO, Duration::MAX] {
         check_within(2, ThreadPool::single(), move |pool| {
-            set_up(|| pool.task().timeout(LIMIT).execute(|| ()).unwrap());
             let busy = pool.occupy_worker();
             let task = pool.task().timeout(100 * LIMIT);
             let run = move || length.is_zero() || crate::sleep(length).is_ok();
             let limited = set_up(|| task.submit(run).unwrap());
+            let later = set_up(|| pool.task().timeout(LIMIT).submit(|| ()).unwrap());
             busy.open();
-            pool.clock.advance(LIMIT);
+            pool.clock.advance(2 * LIMIT);
+            _ = later.join();
             come_to_rest();
             assert!(!limited.is_finished() || !limited.header().has_slot());
             set_up(|| pool.clock.advance(100 * LIMIT));

@@ -68,32 +68,27 @@ fn two_tasks_reach_two_parked_workers() {
     });
 }
 
-/// Catches: a searcher that takes a task and leaves the searching flag set.
+/// A task with a handle goes through the ring, and one without goes to the back.
+///
+/// Catches: a searcher that takes a task and still counts as searching, and one that is relied on and
+/// stops without the main lock.
 #[test]
 fn two_tasks_reach_a_searcher_and_a_parked_worker() {
-    check_within(2, ThreadPool::fixed(2), |pool| {
-        let busy = pool.occupy_worker();
-        pool.park_workers();
-        busy.open();
-        let gate = Gate::default();
-        let first = pool.submit(gate.waiter()).unwrap();
-        pool.execute(gate.opener()).unwrap();
-        first.join().unwrap();
-    });
-}
-
-/// Catches: a searcher that is relied on, takes a task from the ring, and wakes nobody for the next.
-#[test]
-fn two_tasks_in_the_ring_reach_a_searcher_and_a_parked_worker() {
-    check_within(2, ThreadPool::fixed(2), |pool| {
-        let busy = pool.occupy_worker();
-        pool.park_workers();
-        busy.open();
-        let gate = Gate::default();
-        let first = pool.submit(gate.waiter()).unwrap();
-        pool.submit(gate.opener()).unwrap();
-        first.join().unwrap();
-    });
+    for has_handle in [false, true] {
+        check_within(2, ThreadPool::fixed(2), move |pool| {
+            let busy = pool.occupy_worker();
+            pool.park_workers();
+            busy.open();
+            let gate = Gate::default();
+            let first = pool.submit(gate.waiter()).unwrap();
+            if has_handle {
+                pool.submit(gate.opener()).unwrap();
+            } else {
+                pool.execute(gate.opener()).unwrap();
+            }
+            first.join().unwrap();
+        });
+    }
 }
 
 /// Catches: a slot that is handed over with too weak an ordering, and a task that passes a full ring.
