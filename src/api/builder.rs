@@ -373,7 +373,7 @@ impl Builder {
         self
     }
 
-    /// Gets each task that is still running on a worker after `limit`, once. It runs on a callback thread
+    /// Gets each task that is still running on a worker after `limit`, once. It runs on a callback
     /// thread, so it does so even if every worker is stuck.
     ///
     /// A task that runs within another's join counts as part of that one.
