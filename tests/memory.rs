@@ -395,6 +395,20 @@ fn a_backlog_costs_under_1_kib_a_task_among_tasks_that_are_cancelled_or_never_se
     });
 }
 
+#[test]
+fn what_is_left_of_a_backlog_that_is_cancelled_costs_under_1_kib_a_task() {
+    bounded(|| {
+        let (pool, meter, _gate) = blocked(Queue::Unbounded);
+        let (before, mut others) = (meter.live(), Vec::new());
+        for _ in 0..WAITING {
+            drop(pool.spawn(request()));
+            others.extend((0..PASSING).map(|_| pool.spawn(request())));
+        }
+        assert!(others.into_iter().all(|task| task.cancel()));
+        assert_each_waits_in_under_1_kib(meter, before);
+    });
+}
+
 /// A cancel stands for their expiry, since the meter does not see the thread that drops expired tasks.
 #[test]
 fn a_backlog_costs_under_1_kib_a_task_among_tasks_with_a_timeout() {

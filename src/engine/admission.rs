@@ -84,6 +84,9 @@ pub(crate) fn admit(shared: &Shared, task: impl Offer, when_full: WhenFull) -> R
         submitted::note(task);
     }
     let mut ledger = lock_raw(shared);
+    if task.cell().is_some() {
+        shared.arena.note_waiting(ledger.far_from_workers());
+    }
     if !matches!(when_full, WhenFull::Reserved(_))
         && let Some((vacancy, stamp)) = ledger.admit_fast(task.cell(), task.priority())
     {

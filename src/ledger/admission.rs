@@ -94,6 +94,12 @@ impl<O: Outside> Ledger<O> {
         !self.workers.can_wake()
     }
 
+    /// The tasks in the back of the queue, and those who wait for room. Unlike the load, this is never stale.
+    #[inline(always)]
+    pub(crate) fn far_from_workers(&self) -> usize {
+        self.backlog.in_back() + self.waits.line().len()
+    }
+
     /// Notes a task's arrival. Reads the clock only for a deadline or a sample.
     #[inline]
     pub(crate) fn arrive(&mut self, meta: &Meta) -> Option<Stamp> {

@@ -284,7 +284,7 @@ impl<O: Outside> Ledger<O> {
             || self.life.is_paused()
             || self.state() >= State::Stop
             // The worker that runs a drain's last task is then not left to spin for another.
-            || self.life.is_draining() && self.backlog.is_back_empty()
+            || self.life.is_draining() && self.backlog.in_back() == 0
     }
 
     /// The load below which admission has nothing to decide for a task with no key or group.

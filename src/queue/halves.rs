@@ -14,6 +14,9 @@ use crate::task::{Claimed, Header, InlineFn, Phase, Stamp, TaskRef, Work};
 /// How many entries ahead a worker asks for a cell.
 const AHEAD: usize = 4;
 
+/// A dead entry keeps its cell, and so its block. With fewer of them, each cancel would cost more.
+const LIVE_PER_DEAD: usize = 4;
+
 /// Makes an empty queue.
 pub(crate) fn halves(kind: Queue) -> (Back, Front) {
     let (inlet, outlet) = Ring::ends();
@@ -305,7 +308,7 @@ impl Whole<'_> {
         self.front.dead += 1;
         let live = self.len();
         let mut effort = 0;
-        while self.front.dead > live && effort < 2 * CHUNK {
+        while self.front.dead > live / LIVE_PER_DEAD && effort < 2 * CHUNK {
             let looked_at = match self.back {
                 Back::Fifo(fifo) => fifo.compact_next(),
                 Back::Priority(levels) => levels.compact_next(),

@@ -6,7 +6,7 @@
 //! run in the order of the front, the ring and the back.
 //!
 //! A task that is cancelled, or taken out of turn, leaves a dead entry. Pops skip those, and while
-//! they outnumber the live ones each new one pays for a step of compaction. No call here looks at
+//! they are many beside the live ones, each new one pays for a step of compaction. No call here looks at
 //! more than a few thousand entries, however long the queue is.
 
 mod chunks;

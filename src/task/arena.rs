@@ -49,7 +49,8 @@ impl Arena {
             None
         } else if meta.kind == Kind::Retrying
             || meta.priority != 0
-            || (meta.can_be_held() || meta.has_deadline()) && self.has_many_in_use()
+            || self.has_many_in_use()
+                && (meta.can_be_held() || meta.has_deadline() || self.has_backlog())
         {
             Some(self.small())
         } else {

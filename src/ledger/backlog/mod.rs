@@ -176,9 +176,10 @@ impl<O: Outside> Backlog<O> {
         self.changes.is_some()
     }
 
-    /// Whether the workers have been given every task in the queue.
-    pub(super) fn is_back_empty(&self) -> bool {
-        self.queue.back().len() == 0
+    /// The entries of the queue that the workers have yet to be given.
+    #[inline]
+    pub(super) fn in_back(&self) -> usize {
+        self.queue.back().len()
     }
 
     /// Whether a newcomer under the pool's longest wait needs nothing but its stamp.

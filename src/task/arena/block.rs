@@ -28,6 +28,8 @@ const SPARSE: u32 = WATCH + LARGE as u32 / 2;
 const MOST_SPARSE: usize = 12;
 /// More large blocks in use than this hold a backlog, of which any one task may be left to pin its block.
 const FEW_IN_USE: usize = 32;
+/// With fewer tasks waiting than this, those blocks are in use by handles whose tasks are over.
+const FEW_WAITING: usize = 2048;
 
 /// How many empty blocks an arena keeps when its pool is idle, unless a batch has more.
 const FEWEST_KEPT: usize = 4;
@@ -168,6 +170,8 @@ pub(crate) struct Arena {
     in_use: AtomicUsize,
     /// How many of those are sparse.
     sparse: AtomicUsize,
+    /// Whether many tasks wait in the pool. Any of them may be cancelled, and leave its neighbours.
+    has_backlog: AtomicBool,
     /// Whether `spare.extra` is above zero.
     has_surplus: AtomicBool,
 }
@@ -195,6 +199,7 @@ impl Arena {
             spare: Mutex::default(),
             in_use: AtomicUsize::new(0),
             sparse: AtomicUsize::new(0),
+            has_backlog: AtomicBool::new(false),
             has_surplus: AtomicBool::new(false),
         }
     }
@@ -217,6 +222,19 @@ impl Arena {
     #[inline]
     pub(super) fn has_many_in_use(&self) -> bool {
         self.in_use.load(Relaxed) > FEW_IN_USE
+    }
+
+    #[inline]
+    pub(super) fn has_backlog(&self) -> bool {
+        self.has_backlog.load(Relaxed)
+    }
+
+    /// Writes only a change, so that the cache line is mostly shared.
+    #[inline]
+    pub(crate) fn note_waiting(&self, tasks: usize) {
+        if self.has_backlog() != (tasks > FEW_WAITING) {
+            self.has_backlog.store(tasks > FEW_WAITING, Relaxed);
+        }
     }
 
     /// How many blocks a thread takes at once.
