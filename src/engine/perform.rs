@@ -207,7 +207,7 @@ pub(super) fn drop_if_unwanted(shared: &Shared, outcome: Outcome) -> Outcome {
 }
 
 /// Ends a run. Its result shows in the same hold of the lock that frees its room and its key.
-pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Option<Notice> {
+pub(super) fn finish(pool: &mut Locked<'_>, run: &Run, outcome: Outcome) -> Option<Notice> {
     let shared = pool.shared();
     let count = || {
         if !run.starter.is_caller() {
@@ -217,7 +217,7 @@ pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Optio
     let result = match outcome {
         Outcome::Ran => None,
         Outcome::Result(result) => Some(result),
-        Outcome::Again(task, due) => match (task.kind(), pool.suspend(&run, task, due)) {
+        Outcome::Again(task, due) => match (task.kind(), pool.suspend(run, task, due)) {
             (kind, Ok(())) => {
                 // A series counts each run, and a retrying task is one task.
                 (kind == Kind::Series).then(count);
@@ -229,9 +229,9 @@ pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Optio
         Outcome::Expired(Ready::Cell(mut series)) if series.outlives_expiry(shared.clock.now()) => {
             let due = pool.skip_run(&mut series, shared.clock.now());
             // A cancel that finds the series claimed for this moment interrupts it. No run is counted.
-            if let Err(Halt::Interrupted(result)) = pool.suspend(&run, series, due) {
+            if let Err(Halt::Interrupted(result)) = pool.suspend(run, series, due) {
                 pool.unlocked(|| result.publish(shared));
-                pool.end_run(&run);
+                pool.end_run(run);
             }
             return None;
         }
@@ -240,7 +240,7 @@ pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Optio
         }
         Outcome::Expired(task) => {
             pool.unlocked(|| {
-                task.discard_then(DropCause::Expired, shared, || lock(shared).end_run(&run))
+                task.discard_then(DropCause::Expired, shared, || lock(shared).end_run(run))
             });
             return None;
         }
@@ -251,7 +251,7 @@ pub(super) fn finish(pool: &mut Locked<'_>, run: Run, outcome: Outcome) -> Optio
         None
     });
     count();
-    pool.end_run(&run);
+    pool.end_run(run);
     notice
 }
 
@@ -272,7 +272,7 @@ fn end_nested(shared: &Shared, outcome: Outcome, run: Option<Run>) {
     match (outcome, run) {
         (outcome, Some(run)) => {
             let outcome = drop_if_unwanted(shared, outcome);
-            let notice = finish(&mut lock(shared), run, outcome);
+            let notice = finish(&mut lock(shared), &run, outcome);
             notice.into_iter().for_each(|notice| notice.deliver(shared));
         }
         (Outcome::Expired(task), None) => task.discard(DropCause::Expired, shared),

@@ -3,6 +3,7 @@
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use super::activity::Monitor;
@@ -12,10 +13,11 @@ use super::perform::{Outcome, drop_if_unwanted, finish, is_timed_or_late, perfor
 use super::shared::{Duty, Shared};
 use super::submitted;
 use super::worker_side::WorkerSide;
+use crate::key::Key;
 use crate::ledger::{Next, Outside, Run, Searchers, Starter};
 use crate::queue::{Front, Taken};
 use crate::stats::DropCause;
-use crate::sync::{MutexGuard, Parker, Spinner, Spinning, Tick, pause_until};
+use crate::sync::{Clock, MutexGuard, Parker, Spinner, Spinning, Tick, pause_until};
 use crate::task::{Called, Finished, Notice, Ready, Role, Runner, StopSignal, WorkerId, contain};
 
 /// How long after taking a batch a worker lets the next one gather: this, and more for each task.
@@ -97,6 +99,20 @@ fn next_turn(monitor: Option<&Monitor>) {
     }
 }
 
+/// Waits a moment for a group's next task, if the group is owed time and its client is prompt.
+#[inline]
+fn anticipate(pool: &mut Locked<'_>, group: &Key) {
+    /// The system makes the sleep longer than this.
+    const LOOK_EVERY: Duration = Duration::from_micros(20);
+    if let Some(wait) = pool.anticipated(group) {
+        // Another worker may serve the group meanwhile, which must not make this wait longer.
+        let until = Clock::System.after(wait);
+        while pool.anticipated(group).is_some() && !Clock::System.has_reached(until) {
+            pool.unlocked(|| thread::sleep(LOOK_EVERY));
+        }
+    }
+}
+
 impl<'a> Worker<'a> {
     /// Runs a task, and gives the next. `None` once the worker has retired.
     #[inline]
@@ -144,9 +160,14 @@ impl<'a> Worker<'a> {
             };
         }
         let mut pool = self.lock();
-        if let Some(notice) = finish(&mut pool, run, outcome).filter(|notice| notice.is_awaited()) {
+        if let Some(notice) = finish(&mut pool, &run, outcome).filter(|notice| notice.is_awaited())
+        {
             pool.unlocked(|| notice.deliver(self.shared));
         }
+        if let Some(group) = &run.meta().group {
+            anticipate(&mut pool, group);
+        }
+        drop(run);
         self.find(pool, Search::Allowed)
     }
 

@@ -49,7 +49,7 @@ pub(crate) struct Run {
 
 impl Run {
     #[inline]
-    pub(super) fn meta(&self) -> &Meta {
+    pub(crate) fn meta(&self) -> &Meta {
         (self.task.as_ref()).map_or(Meta::of(Kind::Plain), |task| task.meta())
     }
 

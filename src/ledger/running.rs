@@ -1,6 +1,8 @@
 //! The way out: who starts a task, and how it ends. Workers and joiners are the ones who start tasks,
 //! so their lives and their waits are here too.
 
+use std::time::Duration;
+
 use super::backlog::Pick;
 use super::catch_up::Outside;
 use super::effects::Effect;
@@ -9,6 +11,7 @@ use super::run::{Run, Starter};
 use super::waits::{Action, Answer, Help, Join, Prospect};
 use super::workers::Rest;
 use super::{Ledger, SLICE};
+use crate::key::Key;
 use crate::queue::Taken;
 use crate::reason::RejectReason;
 use crate::settings::Queue;
@@ -508,6 +511,14 @@ impl<O: Outside> Ledger<O> {
         let task = self.waits.left_to_worker(&self.backlog, capacity)?.clone();
         let starter = Starter::Worker(Runner::Worker(worker));
         (capacity.active() < capacity.ceiling()).then(|| self.start_waiting(&task, starter))?
+    }
+
+    /// How long a worker that has just ended a task of this group should wait for the group's next one.
+    /// It need not if a worker would be left for that anyway.
+    pub(crate) fn anticipated(&self, group: &Key) -> Option<Duration> {
+        let until = self.backlog.anticipated(group)?;
+        let is_needed = self.capacity().is_saturated() && self.state() == State::Running;
+        Some(until.since(self.now())).filter(|wait| is_needed && !wait.is_zero())
     }
 
     /// `idle_since` is when the worker was first idle while idle workers could time out.

@@ -64,6 +64,30 @@ fn sixteen_clients_with_one_request_each_all_keep_being_served() {
     });
 }
 
+/// The client needs a moment for each answer, so its group is always empty when its task has just ended.
+#[test]
+fn a_client_with_short_tasks_gets_several_turns_for_each_long_task_of_a_backlog() {
+    bounded(|| {
+        let (pool, long_tasks) = (ThreadPool::single().build().unwrap(), Tally::new());
+        for _ in 0..1000 {
+            let ended = long_tasks.task();
+            let long = move || (corepool::sleep(Duration::from_millis(100)), ended()).1;
+            pool.task().group("long").execute(long).unwrap();
+        }
+        let turn = || {
+            thread::sleep(Duration::from_micros(100));
+            let seen = long_tasks.clone();
+            let short = move || (thread::sleep(Duration::from_millis(5)), seen.get()).1;
+            pool.task().group("short").spawn(short).join().unwrap()
+        };
+        eventually("no long task comes between three short ones", || {
+            let [first, _, third] = [turn(), turn(), turn()];
+            first == third
+        });
+        pool.shutdown_now();
+    });
+}
+
 /// The groups of the first `turns` tasks, which each sleep for the same time. Whatever else the
 /// machine takes adds up to less than two tasks.
 fn first_turns(builder: &Builder, weights: [u32; 2], turns: usize) -> Vec<usize> {

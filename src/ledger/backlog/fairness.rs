@@ -12,6 +12,9 @@ pub(super) struct VirtualClock {
     /// The longest recent run. No task is taken off its worker, so a group can fall this far behind
     /// the clock through no fault of its own.
     longest_run: Duration,
+    /// As `longest_run`, but it fades with the time that tasks run and not with their number. So it
+    /// outlasts the many short tasks with which a group makes up for one long one.
+    most_owed: Duration,
     /// About the median of the recent runs.
     usual_run: Duration,
     /// The highest that the floor has been. A long run lowers the floor, and must revive no old tag.
@@ -25,6 +28,7 @@ impl Default for VirtualClock {
         Self {
             now: Duration::ZERO,
             longest_run: Duration::ZERO,
+            most_owed: Duration::ZERO,
             usual_run: Duration::from_millis(1),
             passed: Duration::ZERO,
             highest: Duration::ZERO,
@@ -55,6 +59,7 @@ impl VirtualClock {
         self.passed = self.passed.max(self.floor());
         self.now += Duration::from_nanos(run.min(self.usual_run).as_nanos() as u64 / weight);
         self.longest_run = run.max(self.longest_run - self.longest_run / 16);
+        self.most_owed = run.max(self.most_owed.saturating_sub(run / 16));
         let change = self.usual_run / 4;
         if run > self.usual_run {
             self.usual_run += change;
@@ -71,6 +76,11 @@ impl VirtualClock {
     /// The tag of a group that comes to have tasks, and had this one when it last ran empty.
     pub(super) fn enter(&self, tag: Duration) -> Duration {
         if self.has_passed(tag) { self.now } else { tag }
+    }
+
+    /// As [`Self::enter`], for a group whose client has only been reading its last answer.
+    pub(super) fn resume(&self, tag: Duration) -> Duration {
+        tag.max(self.now.saturating_sub(self.most_owed))
     }
 
     /// A group with this tag has run empty.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::anticipation::Anticipation;
 use super::order::{InOrder, Order};
 use super::rate::RecentStarts;
 use crate::group_limits::GroupLimits;
@@ -51,6 +52,7 @@ pub(super) struct Group {
     /// The pool's limit on each group. A new one reaches the groups a slice at a time.
     pools_max_running: Option<usize>,
     starts: RecentStarts,
+    anticipation: Anticipation,
 }
 
 /// Questions.
@@ -152,6 +154,16 @@ impl Group {
         })
     }
 
+    /// Whether its latest task has come as soon as the one before had ended.
+    pub(super) fn is_prompt(&self) -> bool {
+        self.anticipation.was_prompt()
+    }
+
+    /// By when its client should send the next task, if it is empty and its limits would let that start.
+    pub(super) fn expected_by(&self) -> Option<Tick> {
+        (self.anticipation.expected_by()).filter(|_| self.is_empty() && self.room() > 0)
+    }
+
     /// Whether its tag includes all that its tasks have run.
     pub(super) fn is_charged_until(&self, now: Tick) -> bool {
         self.slots == 0 || self.charged_until == now
@@ -169,7 +181,8 @@ impl Group {
 
 /// Transitions.
 impl Group {
-    pub(super) fn add_ready(&mut self, order: Order, task: TaskRef) {
+    pub(super) fn add_ready(&mut self, order: Order, task: TaskRef, now: impl FnOnce() -> Tick) {
+        self.anticipation.note_arrival(now);
         self.ready.insert(order, task);
     }
 
@@ -209,10 +222,13 @@ impl Group {
         });
     }
 
-    pub(super) fn end(&mut self, task: &Header, now: Tick) {
+    pub(super) fn end(&mut self, task: &Header, started: Tick, now: Tick) {
         let index = self.running.iter().rposition(|it| it.task.is(task));
         if self.running.remove(index.expect("it is running")).has_slot {
             self.free_slot(now);
+        }
+        if self.is_empty() {
+            self.anticipation.note_end(started, now);
         }
     }
 

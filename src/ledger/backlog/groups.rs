@@ -109,6 +109,17 @@ impl Groups {
         groups.map(|group| group.held().values().map(|held| &held.task))
     }
 
+    /// Until when a worker should wait for this group's next task, if that would be the next to start.
+    pub(super) fn anticipated(&self, name: &Key, unnamed_is_ready: bool) -> Option<Tick> {
+        let group = self.named(name)?;
+        let until = group.expected_by()?;
+        let named = self.first_turn().map(|(turn, _)| turn.tag);
+        let rivals = named
+            .into_iter()
+            .chain(unnamed_is_ready.then(|| self.unnamed.tag()));
+        (group.tag() < rivals.min()?).then_some(until)
+    }
+
     #[inline]
     pub(super) fn next_refill(&self) -> Tick {
         self.refills.first().map_or(Tick::NEVER, |first| first.0)
@@ -147,15 +158,21 @@ impl Groups {
 
         if group.is_empty() {
             self.emptied.push(name.clone());
-        } else if !mem::replace(&mut named.is_in_use, true) {
-            if self.in_use == 0 {
+        } else {
+            let enters = !mem::replace(&mut named.is_in_use, true);
+            let is_first = enters && self.in_use == 0;
+            self.in_use += usize::from(enters);
+            if is_first {
                 // The unnamed group has not been charged while it was alone.
                 self.unnamed.set_tag(self.clock.now());
             }
-            self.in_use += 1;
-            group.set_tag(self.clock.enter(group.tag()));
-        } else if startable == 0 {
-            group.set_tag(group.tag().max(self.clock.floor()));
+            if group.is_prompt() && !is_first {
+                group.set_tag(self.clock.resume(group.tag()));
+            } else if enters {
+                group.set_tag(self.clock.enter(group.tag()));
+            } else if startable == 0 {
+                group.set_tag(group.tag().max(self.clock.floor()));
+            }
         }
         sums.ready += group.ready().len();
         sums.startable += group.startable();

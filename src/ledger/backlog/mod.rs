@@ -5,6 +5,7 @@
 //! key, or between two attempts. [`Backlog::enqueue`] puts it there and [`Backlog::remove`] takes
 //! it out.
 
+mod anticipation;
 mod deadlines;
 mod eviction;
 mod fairness;
@@ -261,6 +262,10 @@ impl<O: Outside> Backlog<O> {
     pub(super) fn is_at_limit(&self, group: &Key) -> bool {
         let is_full = |group: &Group| !group.has_slot(None) && group.limits().get_rate().is_none();
         self.groups.named(group).is_some_and(is_full)
+    }
+
+    pub(super) fn anticipated(&self, group: &Key) -> Option<Tick> {
+        self.groups.anticipated(group, self.queue.len() > 0)
     }
 
     /// The threads that hold a group's slots, and how many of them must return before another starts.
@@ -636,8 +641,10 @@ impl<O: Outside> Backlog<O> {
         self.note(&task);
         let (meta, stamp) = (task.meta(), task.stamp());
         if let Some(name) = &meta.group {
-            let order = self.order(&task);
-            (self.groups).edit(Some(name), |group| group.add_ready(order, task.clone()));
+            let (order, now) = (self.order(&task), || self.queue.outside().now());
+            (self.groups).edit(Some(name), |group| {
+                group.add_ready(order, task.clone(), now)
+            });
             return self.set_has_work(true);
         }
         self.list_budget(&task);
@@ -862,7 +869,7 @@ impl<O: Outside> Backlog<O> {
             self.groups.note_run(started, now);
             let listed = run.task.as_ref().filter(|_| meta.group.is_some());
             self.groups.edit(meta.group.as_ref(), |group| match listed {
-                Some(task) => group.end(task, now),
+                Some(task) => group.end(task, started, now),
                 None => group.free_slot(now),
             });
         }

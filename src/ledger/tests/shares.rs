@@ -12,7 +12,8 @@ use crate::settings::{KeepTimers, Queue, Settings};
 use crate::sync::Tick;
 use crate::task::Meta;
 
-/// A client sends a new task for each answer, once the worker that gave it has taken its next task.
+/// A client sends a new task for each answer, once the worker that gave it has taken its next task
+/// or has chosen to wait.
 struct Client {
     group: Option<Key>,
     weight: u32,
@@ -61,7 +62,9 @@ fn shares(workers: usize, clients: &[Client], time: Duration) -> Vec<f64> {
         let (end, slot, client) = (0..CLOCK).filter_map(end_of).min().unwrap();
         pool.advance(end.since(pool.now()));
         pool.step(slot);
-        pool.come_to_rest();
+        if !pool.anticipates(clients[client].group.as_ref()) {
+            pool.come_to_rest();
+        }
         used[client] += clients[client].task_length;
         pool.forget_ended_tasks();
         send(&mut pool, &clients[client]);
@@ -88,6 +91,18 @@ fn clients_that_wait_for_each_answer_get_equal_time_whatever_their_names_and_tas
         let name = |index: usize| format!("{}-{index}", ["zoe", "amy", "mel"][index % 3]);
         let clients = Vec::from_iter((0..16).map(|it| client(name(it), lengths[it % 4], 1)));
         assert_even(&shares(workers, &clients, ms(8000) / workers as u32));
+    }
+}
+
+#[test]
+fn a_lone_client_with_short_tasks_gets_its_share_beside_clients_with_long_ones() {
+    for (workers, others) in [(1, 1), (1, 3), (1, 15), (2, 2), (2, 15), (4, 4), (4, 7)] {
+        for (short, long) in [(1, 20), (5, 50), (2, 5), (1, 100)] {
+            let length = |index| if index == 0 { short } else { long };
+            let clients = Vec::from_iter((0..=others).map(|it| client(it, length(it), 1)));
+            let time = ms(long * 60 * (others + 1)) / workers as u32;
+            assert_even(&shares(workers, &clients, time));
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::simulation::{Doing, Frame, Simulation, Thread};
 use super::world::{ms, unparker};
+use crate::key::Key;
 use crate::ledger::{Halt, Next, Run, Starter, budget_end, deadline_of, must_watch_run};
 use crate::queue::Taken;
 use crate::stats::DropCause;
@@ -170,16 +171,23 @@ impl Simulation {
         is_watched
     }
 
+    pub(super) fn anticipates(&self, group: Option<&Key>) -> bool {
+        group.is_some_and(|group| self.ledger.anticipated(group).is_some())
+    }
+
     fn leave_task(&mut self, slot: usize) {
         let frame = self.thread(slot).frames.pop().unwrap();
         let is_outermost = self.thread(slot).frames.is_empty();
         let is_caller = frame.starter.is_caller();
+        let group = frame.taken.task.meta().group.clone();
         match (self.finish(frame), is_outermost) {
             (_, true) if is_caller => {
                 self.threads[slot] = None;
                 self.unlock();
             }
-            (Ended::UnderLock, true) if self.rng.bool() => self.seek(slot, true),
+            (Ended::UnderLock, true) if self.rng.bool() && !self.anticipates(group.as_ref()) => {
+                self.seek(slot, true)
+            }
             (Ended::UnderLock, true) => {
                 self.thread(slot).doing = Doing::Seeking;
                 self.unlock();
