@@ -17,6 +17,8 @@ use crate::task::{
 /// How long a worker that wants the first result gives a running task to bring it, before it takes
 /// on another that may be much slower.
 const PATIENCE: Duration = Duration::from_millis(10);
+/// How many waiting tasks a wait first names to the pool. Each costs the pool some work.
+const FIRST_NAMED: usize = 32;
 /// How many slots an empty flight keeps.
 const SPARE_SLOTS: usize = 256;
 
@@ -199,6 +201,7 @@ impl<'scope, T> Flight<'scope, T> {
             flight: self,
             needs,
             patience: None,
+            most_named: FIRST_NAMED,
             waker: Waker::noop().clone(),
             landed: None,
         };
@@ -220,6 +223,7 @@ struct Landing<'a, 'scope, T> {
     needs: Needs,
     /// When the wait stops hoping for a task that runs elsewhere.
     patience: Option<Tick>,
+    most_named: usize,
     waker: Waker,
     landed: Option<Landed<T>>,
 }
@@ -244,6 +248,7 @@ impl<T> Landing<'_, '_, T> {
             }
         }
         Awaited {
+            has_more: most == 0 && self.needs == Needs::First && tasks.len() < self.flight.len(),
             tasks,
             until: Until::Settled,
             way: Way::Batch,
@@ -284,9 +289,10 @@ impl<T> Goal for Landing<'_, '_, T> {
     }
 
     fn awaited(&mut self, _: &Waker) -> Awaited {
-        // Each costs the pool some work, and a batch whose first so many are stuck is stuck.
-        const MOST_WAITING: usize = 32;
-        self.own_tasks(MOST_WAITING)
+        // The pool wakes a wait whose tasks are all stuck, if it has more. It then names twice as many.
+        let most = self.most_named;
+        self.most_named = most.saturating_mul(2);
+        self.own_tasks(most)
     }
 
     fn patient_until(&mut self) -> Tick {

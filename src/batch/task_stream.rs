@@ -253,6 +253,7 @@ impl<T, E> Goal for NextItem<'_, T, E> {
     fn awaited(&mut self, _: &Waker) -> Awaited {
         Awaited {
             tasks: Vec::from_iter(self.stream.task.as_ref().map(TaskHandle::task)),
+            has_more: false,
             until: Until::Settled,
             way: Way::Stream,
             other_end: OtherEnd::None,

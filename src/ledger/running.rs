@@ -401,6 +401,7 @@ impl<O: Outside> Ledger<O> {
                         self.waits.wake(joiner, Some(taken), &mut self.effects);
                     }
                 }
+                Some(Action::Wake(joiner)) => self.waits.wake(joiner, None, &mut self.effects),
                 Some(Action::RaiseLimit(limit)) => {
                     self.workers.raise_limit(limit, &mut self.effects)
                 }

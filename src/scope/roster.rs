@@ -196,6 +196,7 @@ impl Closing<'_> {
     fn awaiting(&self, tasks: Vec<TaskRef>) -> Awaited {
         Awaited {
             tasks,
+            has_more: false,
             until: Until::Released,
             way: Way::Batch,
             other_end: OtherEnd::None,

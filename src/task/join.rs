@@ -85,6 +85,7 @@ impl Goal for Join<'_> {
     fn awaited(&mut self, _: &Waker) -> Awaited {
         Awaited {
             tasks: vec![self.task.clone()],
+            has_more: false,
             until: Until::Settled,
             way: self.way,
             other_end: OtherEnd::None,

@@ -75,6 +75,8 @@ pub(crate) enum Interrupts {
 pub(crate) struct Awaited {
     /// Any one of these ends the wait.
     pub(crate) tasks: Vec<TaskRef>,
+    /// Whether other tasks would end it too, which it has left out to save work.
+    pub(crate) has_more: bool,
     pub(crate) until: Until,
     pub(crate) way: Way,
     pub(crate) other_end: OtherEnd,

@@ -233,3 +233,21 @@ fn a_pool_below_its_max_grows_when_its_workers_wait_for_room_behind_a_queued_tas
         }
     });
 }
+
+#[test]
+fn a_set_gives_its_one_free_task_first_behind_any_number_that_wait_for_the_own_key() {
+    across(1, [Queue::Unbounded], |builder| {
+        let pool = builder.build().unwrap();
+        let own = pool.executor();
+        let first = pool.task().key("k").submit(move || {
+            let mut set = own.task_set();
+            (0..200).for_each(|_| set.insert(own.task().key("k").spawn(|| "held")));
+            set.spawn(|| "free");
+            [set.next().unwrap(), set.next().unwrap()]
+        });
+        assert_is!(
+            first.unwrap().join(),
+            Ok([Ok("free"), Err(RunError::Task(TaskError::WouldDeadlock))])
+        );
+    });
+}

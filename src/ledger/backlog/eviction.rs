@@ -98,7 +98,7 @@ impl Rule {
         let key = newcomer.meta().key.as_ref()?;
         let holder = keys.holder(key);
         let queued = holder.filter(|it| it.phase() == Phase::Queued && self.spoken_for == 0);
-        let mut tasks = queued.into_iter().chain(keys.first_waiting(key));
+        let mut tasks = queued.into_iter().chain(keys.waiting_for(key).next());
         let is_own_group = |task: &TaskRef| task.meta().group == newcomer.meta().group;
         (tasks.find(|task| task.can_be_evicted() && is_own_group(task))).cloned()
     }

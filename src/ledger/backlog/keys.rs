@@ -70,7 +70,7 @@ impl Keys {
         self.get(key).map(|lane| &lane.holder)
     }
 
-    pub(super) fn waiting_for(&self, key: &Key) -> usize {
+    pub(super) fn count_waiting(&self, key: &Key) -> usize {
         self.get(key).map_or(0, |lane| lane.waiting.len())
     }
 
@@ -125,8 +125,8 @@ impl Keys {
         None
     }
 
-    /// The task that gets the key next.
-    pub(super) fn first_waiting(&self, key: &Key) -> Option<&TaskRef> {
-        self.get(key)?.waiting.values().next()
+    /// The tasks that wait for the key, in their order.
+    pub(super) fn waiting_for(&self, key: &Key) -> impl Iterator<Item = &TaskRef> + use<'_> {
+        (self.get(key).into_iter()).flat_map(|lane| lane.waiting.values())
     }
 }

@@ -211,6 +211,10 @@ impl<O: Outside> Backlog<O> {
         self.keys.holder(key)
     }
 
+    pub(super) fn waiting_for(&self, key: &Key) -> impl Iterator<Item = &TaskRef> + use<'_, O> {
+        self.keys.waiting_for(key)
+    }
+
     /// A holder that has yet to start counts as queued, unless a free worker is on its way for it.
     pub(super) fn key_use(&self, key: &Key, free_workers: usize) -> KeyUse {
         let Some(holder) = self.keys.holder(key) else {
@@ -225,7 +229,7 @@ impl<O: Outside> Backlog<O> {
         };
         let is_limited = self.max_queued_per_key != usize::MAX;
         if is_limited
-            && self.keys.waiting_for(key) + usize::from(is_queued()) >= self.max_queued_per_key
+            && self.keys.count_waiting(key) + usize::from(is_queued()) >= self.max_queued_per_key
         {
             return KeyUse::Full;
         }
@@ -983,7 +987,7 @@ impl<O: Outside> Backlog<O> {
             }
             Found::NotYet => Pick::NotYet,
             Found::Nothing => {
-                let held = || (self.keys).first_waiting(self.listed().next()?.meta().key.as_ref()?);
+                let held = || (self.waiting_for(self.listed().next()?.meta().key.as_ref()?)).next();
                 let task = (self.groups.ready().flatten().next()).or(self.attempts.first());
                 (task.or_else(held).cloned()).map_or(Pick::Nothing, Pick::Listed)
             }

@@ -4,6 +4,7 @@ use super::scenarios::pool;
 use super::simulation::Simulation;
 use super::tasks::{meta, plain};
 use super::waiting::Wait;
+use super::world::ms;
 use crate::group_limits::GroupLimits;
 use crate::ledger::Help;
 use crate::settings::{Growth, Policy, Queue};
@@ -160,4 +161,36 @@ fn a_wait_behind_two_that_are_each_stuck_does_not_fail() {
     pool.withdraw(&pool.tasks[filler].task.clone());
     assert!(!pool.tasks[in_line].task.state().has(Mark::Deadlocked));
     assert_eq!(pool.deadlocks, 2);
+}
+
+#[test]
+fn a_wait_counts_on_a_joiner_that_will_run_its_task_on_the_way_to_a_later_one_of_the_key() {
+    let mut pool = pool(2, 2, Queue::Unbounded, |_| {});
+    let [reader, joiner] = [(); 2].map(|()| pool.add(plain()));
+    let keyed = meta(Kind::Plain, Some(0), None);
+    let limited = meta(Kind::Plain, Some(0), Some(0));
+    pool.set_group(0.into(), GroupLimits::new().rate(1, ms(50)));
+    let [first, _waits_for_rate, middle, last] =
+        [limited.clone(), limited, keyed.clone(), keyed].map(|it| pool.add(it));
+    pool.join(joiner, last, Help::WhenBusy);
+    pool.let_return(first);
+    pool.join(reader, middle, Help::Never);
+    assert_eq!(pool.deadlocks, 0);
+}
+
+#[test]
+fn a_wait_fails_at_once_if_a_task_that_comes_before_its_own_needs_its_slot() {
+    let mut pool = pool(2, 2, Queue::Unbounded, |it| {
+        it.max_running_per_group = Some(1)
+    });
+    let keyed = |group| meta(Kind::Plain, Some(0), group);
+    let [reader, _holder, _needs_slot, last] = [
+        meta(Kind::Plain, None, Some(0)),
+        keyed(None),
+        keyed(Some(0)),
+        keyed(None),
+    ]
+    .map(|it| pool.add(it));
+    pool.join(reader, last, Help::Never);
+    assert_eq!(pool.deadlocks, 1);
 }

@@ -4,9 +4,10 @@
 //! and lets every thread go on whose wait is over. No move spoils another, so one order stands for
 //! all, and the threads that are left could go on in none.
 //!
-//! It is as hopeful as the pool promises to be. A pause ends, a timer or an attempt comes, a thread
-//! that wakes does not wait again, and a task needs its key only from the one that has it now. Where
-//! that hope fails, the pool finds the deadlock later, which the end of each random life checks.
+//! It is as hopeful as the pool promises to be. A pause ends, a timer or an attempt comes, and a thread
+//! that wakes does not wait again. A wait may fail for any earlier task of a key, and must fail for the
+//! one that has the key now. Where a hope fails, the pool finds the deadlock later, which the end of each
+//! random life checks.
 
 use std::sync::Arc;
 
@@ -32,6 +33,13 @@ enum Woken {
     SleepsAgain,
 }
 
+/// Whose return a task that waits for its key needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turns {
+    OfHolder,
+    OfAllEarlier,
+}
+
 #[derive(Clone, Copy)]
 enum Need<'a> {
     Tasks(&'a Wait),
@@ -55,11 +63,12 @@ struct Playout<'a> {
     unstarted: Vec<(usize, Phase)>,
     /// Those that were in line at first.
     line: Vec<usize>,
+    turns: Turns,
 }
 
 impl<'a> Playout<'a> {
     /// The `failed` threads are put back to sleep, and their tasks where they were.
-    fn new(pool: &'a Simulation, failed: &[usize], woken: Woken) -> Self {
+    fn new(pool: &'a Simulation, failed: &[usize], woken: Woken, turns: Turns) -> Self {
         let sleeper = |slot: usize| {
             let (thread, has_failed) = (pool.threads[slot].as_ref()?, failed.contains(&slot));
             let need = match &thread.doing {
@@ -82,13 +91,19 @@ impl<'a> Playout<'a> {
         let asleep = Vec::from_iter((0..CLOCK).filter_map(sleeper));
         let phase = |index: usize| {
             let record = &pool.tasks[index];
-            let is_refused = |it: &Sleeper<'_>| {
+            let was_in_line = |it: &Sleeper<'_>| {
                 failed.contains(&it.slot)
                     && matches!(it.need, Need::Room(Some(task)) if task == index)
             };
             match record.task.phase() {
-                Phase::Loose if asleep.iter().any(is_refused) => Phase::InLine,
-                Phase::Cancelled if pool.has_just_deadlocked(index) => record.last_phase,
+                Phase::Loose | Phase::Held | Phase::Queued if asleep.iter().any(was_in_line) => {
+                    Phase::InLine
+                }
+                Phase::Cancelled if pool.has_just_deadlocked(index) => match record.last_place {
+                    // It got its place and was cancelled in the same hold.
+                    (Phase::InLine, ticket) if ticket != record.task.ticket() => Phase::Held,
+                    (phase, _) => phase,
+                },
                 phase => phase,
             }
         };
@@ -101,6 +116,7 @@ impl<'a> Playout<'a> {
             asleep,
             line: in_line.map(|it| it.0).collect(),
             unstarted,
+            turns,
         }
     }
 
@@ -125,6 +141,12 @@ impl<'a> Playout<'a> {
 
     fn meta(&self, task: usize) -> &'a Meta {
         self.pool.tasks[task].task.meta()
+    }
+
+    /// Whether the task had yet to start when the play began.
+    fn is_to_come(&self, task: usize) -> bool {
+        let record = &self.pool.tasks[task];
+        record.task.phase() < Phase::Running || self.pool.has_just_deadlocked(task)
     }
 
     fn has_returned(&self, task: usize) -> bool {
@@ -165,6 +187,22 @@ impl<'a> Playout<'a> {
         (!is_holder).then(|| self.key_holder(task).or_else(|| self.ahead_in_line(task)))?
     }
 
+    /// Whether `task` needs an `earlier` one to have its turn at their key.
+    fn comes_after(&self, task: usize, earlier: usize) -> bool {
+        let tasks = &self.pool.tasks;
+        let is_yet_to_come = |it: usize| tasks[it].task.phase() == Phase::Timed;
+        let place = |it: usize| {
+            (
+                is_yet_to_come(it),
+                self.line.contains(&it),
+                tasks[it].task.ticket(),
+            )
+        };
+        tasks[task].shares_key(&tasks[earlier])
+            && !tasks[task].has_key()
+            && place(earlier) < place(task)
+    }
+
     fn has_slot(&self, task: usize, joiner: Option<&Sleeper<'_>>) -> bool {
         let Some(group) = &self.meta(task).group else {
             return true;
@@ -175,9 +213,18 @@ impl<'a> Playout<'a> {
     }
 
     fn can_run(&self, task: usize, phase: Phase) -> bool {
-        let is_needed = |it: &usize| *it == task || self.ahead(*it) == Some(task);
+        let is_needed = |it: &usize| {
+            *it == task || self.ahead(*it) == Some(task) || self.comes_after(*it, task)
+        };
         let would_run = |it: &&Sleeper<'_>| match it.need {
-            Need::Tasks(wait) => wait.help == Help::WhenBusy && wait.tasks.iter().any(is_needed),
+            Need::Tasks(wait) => {
+                wait.help == Help::WhenBusy
+                    && wait
+                        .tasks
+                        .iter()
+                        .filter(|it| self.is_to_come(**it))
+                        .any(is_needed)
+            }
             Need::Room(_) => false,
         };
         let on_worker = || {
@@ -187,6 +234,8 @@ impl<'a> Playout<'a> {
         };
         let mut joiners = self.joiners.iter().filter(would_run);
         self.ahead(task).is_none_or(|it| self.has_returned(it))
+            && (self.turns == Turns::OfHolder
+                || !self.unstarted.iter().any(|it| self.comes_after(task, it.0)))
             && (on_worker() || joiners.any(|it| self.has_slot(task, Some(it))))
     }
 
@@ -215,8 +264,12 @@ impl<'a> Playout<'a> {
         let Some(task) = task else {
             return free > 0 || is_worker_spare;
         };
-        let earlier = self.ahead_in_line(task);
-        if earlier.is_some_and(|it| !self.has_returned(it) && !self.fits(Some(it))) {
+        let first = self.ahead_in_line(task);
+        let is_earlier = |it: &&usize| {
+            Some(**it) == first || self.turns == Turns::OfAllEarlier && self.comes_after(task, **it)
+        };
+        let mut earlier = self.line.iter().filter(is_earlier);
+        if earlier.any(|it| !self.has_returned(*it) && !self.fits(Some(*it))) {
             return false;
         }
         let Meta { key, group, .. } = self.meta(task);
@@ -254,12 +307,13 @@ impl Simulation {
     }
 
     fn stuck(&self, failed: &[usize], woken: Woken) -> Stuck {
-        let until_time_outs = Playout::new(self, failed, woken).play(TimeOuts::Ignored);
+        let playout = || Playout::new(self, failed, woken, Turns::OfAllEarlier);
+        let until_time_outs = playout().play(TimeOuts::Ignored);
         if until_time_outs.is_empty() {
             return Stuck::default();
         }
         Stuck {
-            for_good: Playout::new(self, failed, woken).play(TimeOuts::End),
+            for_good: playout().play(TimeOuts::End),
             until_time_outs,
         }
     }
@@ -271,7 +325,8 @@ impl Simulation {
         // A wait may also fail earlier in the hold, when a thread is ordered.
         for task in 0..self.tasks.len() {
             if !self.has_just_deadlocked(task) {
-                self.tasks[task].last_phase = self.tasks[task].task.phase();
+                let record = &mut self.tasks[task];
+                record.last_place = (record.task.phase(), record.task.ticket());
             }
         }
         Some(self.stuck(&[], Woken::SleepsAgain))
@@ -320,7 +375,7 @@ impl Simulation {
         let failures = self.failures(answered);
         if self.suits_oracle() {
             for threads in &failures {
-                self.check_failure(threads, &failures.concat(), before);
+                self.check_failure(threads, &failures.concat(), answered, before);
             }
             self.deadlocks += failures.len();
         }
@@ -331,7 +386,13 @@ impl Simulation {
 
     /// One of the `threads` must have been stuck `before` the ledger was reconciled, or else by what the
     /// ledger did then, such as giving the last place to another. `failed` has every failure's threads.
-    fn check_failure(&self, threads: &[usize], failed: &[usize], before: &Stuck) {
+    fn check_failure(
+        &self,
+        threads: &[usize],
+        failed: &[usize],
+        answered: &[usize],
+        before: &Stuck,
+    ) {
         let others = Vec::from_iter(failed.iter().copied().filter(|it| !threads.contains(it)));
         let was_stuck = |slot: &usize| {
             let after = [
@@ -339,6 +400,8 @@ impl Simulation {
                 self.stuck(failed, Woken::GoesOn),
                 // The rest of those that wait for the same task may have been awake already.
                 self.stuck(&[&others[..], &[*slot]].concat(), Woken::GoesOn),
+                // A task that was cancelled for it may have left its place to a waiter.
+                self.stuck(&[failed, answered].concat(), Woken::GoesOn),
             ];
             after.iter().chain([before]).any(|stuck| {
                 stuck.for_good.contains(slot)
@@ -350,14 +413,14 @@ impl Simulation {
             "the wait of {threads:?} has failed, and would have ended"
         );
 
-        let is_stuck_alone = |asleep: &[usize]| {
-            let stuck = self.stuck(asleep, Woken::GoesOn).for_good;
+        let is_stuck_alone = |asleep: &[usize], turns| {
+            let stuck = Playout::new(self, asleep, Woken::GoesOn, turns).play(TimeOuts::End);
             asleep.iter().any(|it| stuck.contains(it))
         };
         assert!(
             threads.iter().any(|it| self.is_too_deep(*it))
-                || is_stuck_alone(threads)
-                || !is_stuck_alone(&others),
+                || is_stuck_alone(threads, Turns::OfAllEarlier)
+                || !is_stuck_alone(&others, Turns::OfHolder),
             "the wait of {threads:?} would have ended once another had failed"
         );
     }
@@ -365,7 +428,7 @@ impl Simulation {
     /// No wait is left that could never end.
     pub(super) fn check_waits(&self) {
         if self.suits_oracle() {
-            let stuck = Playout::new(self, &[], Woken::GoesOn).play(TimeOuts::End);
+            let stuck = Playout::new(self, &[], Woken::GoesOn, Turns::OfHolder).play(TimeOuts::End);
             assert!(stuck.is_empty(), "the waits of {stuck:?} could never end");
         }
     }

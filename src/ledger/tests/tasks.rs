@@ -9,6 +9,7 @@ use crate::key::Key;
 use crate::sync::{Budget, Tick};
 use crate::task::{
     Body, Extras, Kind, Meta, Phase, PoolId, PoolRef, Pooled, Setup, Step, TaskHandle, TaskRef,
+    Ticket,
 };
 
 /// How long a series waits after a run that has expired.
@@ -57,7 +58,7 @@ pub(super) struct Record {
     /// Whether the oracle has seen that a wait for it has failed.
     pub(super) was_deadlocked: bool,
     /// Where it was before the ledger was last reconciled, if any thread slept then.
-    pub(super) last_phase: Phase,
+    pub(super) last_place: (Phase, Ticket),
 }
 
 impl Record {
@@ -94,7 +95,7 @@ impl Record {
             is_past_bound: false,
             had_permit: false,
             was_deadlocked: false,
-            last_phase: Phase::Loose,
+            last_place: (Phase::Loose, Ticket::default()),
         }
     }
 

@@ -104,6 +104,7 @@ impl Simulation {
         let join = Join {
             awaited: Awaited {
                 tasks,
+                has_more: false,
                 until: wait.until,
                 way: Way::Join,
                 other_end: if wait.is_timed {

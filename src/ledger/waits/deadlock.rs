@@ -31,6 +31,8 @@ impl Verdict {
 pub(in crate::ledger) enum Action {
     /// Start this task on the thread that waits.
     Help(Runner, TaskRef),
+    /// Wake a thread that has named only some of its tasks, all of them stuck, so that it names more.
+    Wake(Runner),
     /// Raise an adaptive pool's limit to this.
     RaiseLimit(usize),
     /// End this wait for room with `WouldDeadlock`.
@@ -53,6 +55,14 @@ impl<O: Outside> Scene<'_, O> {
         if hurried.stuck.is_empty() {
             return Verdict::after(&hurried);
         }
+        let is_partial = |it: &&Runner| {
+            self.threads
+                .join(**it)
+                .is_some_and(|join| join.awaited.has_more)
+        };
+        if let Some(&joiner) = hurried.stuck.iter().find(is_partial) {
+            return Verdict::Act(Action::Wake(joiner));
+        }
         let stuck = match self.at_higher_limit(runner, TimeOuts::Ignored, hurried.stuck) {
             Continue(stuck) => stuck,
             Break(raise) => return Verdict::Act(raise),
@@ -66,13 +76,7 @@ impl<O: Outside> Scene<'_, O> {
             Continue(stuck) => stuck,
             Break(raise) => return Verdict::Act(raise),
         };
-        // A recursion that has used up a stack fails at once, and not at its outer levels' time-outs.
-        let too_deep = || {
-            let (runner, task) =
-                self.newest_with_unstarted(&stuck, |help| help == Help::NoStack)?;
-            Some(Action::Cancel(runner, task))
-        };
-        (self.break_circle(for_good).or_else(too_deep)).map_or(verdict, Verdict::Act)
+        (self.break_circle(for_good, stuck)).map_or(verdict, Verdict::Act)
     }
 
     /// Raises an adaptive pool's limit if that frees a stuck wait, and else gives the threads that
@@ -112,17 +116,29 @@ impl<O: Outside> Scene<'_, O> {
     }
 
     /// Ends a wait that the other stuck ones depend on. One that only waits behind a circle of others
-    /// will end once that is broken.
-    fn break_circle(&self, mut stuck: Vec<Runner>) -> Option<Action> {
+    /// will end once that is broken. So this frees one victim after another in thought, and chooses the
+    /// last, which is stuck even if all the others fail.
+    fn break_circle(
+        &self,
+        mut for_good: Vec<Runner>,
+        until_time_outs: Vec<Runner>,
+    ) -> Option<Action> {
         let capacity = self.capacity.with_higher_ceiling().unwrap_or(self.capacity);
         let (scene, mut action) = (Self { capacity, ..*self }, None);
         let mut freed = Vec::new();
-        while let Some((victim, failure)) = self.victim(&stuck) {
+        while let Some((victim, failure)) = self.victim(&for_good) {
             action = Some(failure);
             freed.push(victim);
-            stuck = Search::still_stuck(&scene, stuck, &freed);
+            for_good = Search::still_stuck(&scene, for_good, &freed, TimeOuts::Awaited);
         }
-        action
+        // A recursion that has used up a stack fails at once, and not at its outer levels' time-outs.
+        let left = Search::still_stuck(&scene, until_time_outs, &freed, TimeOuts::Ignored);
+        self.too_deep(&left).map(|(_, cancel)| cancel).or(action)
+    }
+
+    fn too_deep(&self, stuck: &[Runner]) -> Option<(Runner, Action)> {
+        let (runner, task) = self.newest_with_unstarted(stuck, |help| help == Help::NoStack)?;
+        Some((runner, Action::Cancel(runner, task)))
     }
 
     /// Chooses the wait that fails. A wait for room loses least, since its task comes back. A wait for
@@ -135,8 +151,8 @@ impl<O: Outside> Scene<'_, O> {
         if let Some((ticket, runner)) = for_room.max() {
             return Some((runner, Action::Refuse(ticket)));
         }
-        if let Some((runner, task)) = self.newest_with_unstarted(stuck, |it| it == Help::NoStack) {
-            return Some((runner, Action::Cancel(runner, task)));
+        if let Some(too_deep) = self.too_deep(stuck) {
+            return Some(too_deep);
         }
         let for_running = || {
             stuck.iter().find_map(|&runner| {

@@ -115,6 +115,11 @@ impl Line {
         self.waiters[self.by_key.get(key)?.first()?].cell()
     }
 
+    pub(super) fn of_key(&self, key: &Key) -> impl Iterator<Item = &TaskRef> + use<'_> {
+        let tickets = self.by_key.get(key).into_iter().flatten();
+        tickets.filter_map(|ticket| self.cell(*ticket))
+    }
+
     /// Whether another worker would make room for a waiter.
     pub(in crate::ledger) fn wants_thread(&self, capacity: &Capacity) -> bool {
         let frees_a_place = !self.for_place.is_empty() && capacity.excess() > 0;

@@ -33,6 +33,17 @@ impl<'a, O: Outside> Scene<'a, O> {
         first.filter(|first| !first.is(task))
     }
 
+    /// The earlier tasks that wait for this one's key, in the order in which they will have it.
+    pub(super) fn waiting_before<'t>(
+        &self,
+        task: &'t Header,
+    ) -> impl Iterator<Item = &'a TaskRef> + use<'a, 't, O> {
+        let (backlog, line) = (self.backlog, self.line);
+        let of_key = move |key| backlog.waiting_for(key).chain(line.of_key(key));
+        let tasks = task.meta().key.iter().flat_map(of_key);
+        tasks.take_while(move |it| !it.is(task))
+    }
+
     /// The task that must return before anything happens to this one. It may be the same.
     pub(super) fn next_for(&self, task: &'a TaskRef) -> &'a TaskRef {
         let ahead = task.phase().is_waiting().then(|| self.ahead_in_key(task));
@@ -89,13 +100,24 @@ impl<'a, O: Outside> Scene<'a, O> {
         runners.filter(|runner| self.threads.asleep(*runner).is_some())
     }
 
-    /// The tasks that a joiner would run if no worker did: those that it waits for, and those that have
-    /// their keys.
-    pub(super) fn would_run(&self, joiner: Runner) -> impl Iterator<Item = &'a TaskRef> {
+    /// The tasks that a joiner waits for, if it would run them should no worker do so.
+    pub(super) fn helped_by(&self, joiner: Runner) -> &'a [TaskRef] {
         let join = self.threads.join(joiner);
         let join = join.filter(|join| join.help == Help::WhenBusy);
-        let tasks = join.into_iter().flat_map(|join| &join.awaited.tasks);
-        // This looks ahead for a timer too, which will need its key once it is due.
-        tasks.flat_map(|task| [task, self.ahead_in_key(task).unwrap_or(task)])
+        join.map_or(&[], |join| &join.awaited.tasks)
+    }
+
+    /// A joiner also runs, each in its turn, the tasks that will have its task's key before it.
+    pub(super) fn would_run(&self, joiner: Runner, task: &Header) -> bool {
+        let place = |it: &Header| (it.phase() == Phase::InLine, it.ticket());
+        let comes_later = |awaited: &TaskRef| match self.ahead_in_key(awaited) {
+            Some(ahead) if ahead.meta().key == task.meta().key => match awaited.phase() {
+                Phase::Held | Phase::InLine => ahead.is(task) || place(task) < place(awaited),
+                // A timer will need its key once it is due.
+                phase => phase == Phase::Timed,
+            },
+            _ => false,
+        };
+        (self.helped_by(joiner).iter()).any(|it| it.is(task) || comes_later(it))
     }
 }

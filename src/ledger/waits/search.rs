@@ -18,6 +18,9 @@ use crate::ledger::capacity::KeyUse;
 use crate::ledger::catch_up::Outside;
 use crate::task::{Header, Meta, OtherEnd, Phase, Runner, TaskRef, Ticket};
 
+/// How many of the tasks that wait for a key a search looks at. It comes to the others as they move up.
+const LOOK_AHEAD: usize = 64;
+
 /// What a search has found.
 pub(super) struct Finding {
     /// The threads that the wait depends on and that cannot go on, its own among them. Empty if it
@@ -80,8 +83,9 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
         scene: &'s Scene<'a, O>,
         mut stuck: Vec<Runner>,
         freed: &[Runner],
+        time_outs: TimeOuts,
     ) -> Vec<Runner> {
-        let mut search = Self::new(scene, TimeOuts::Awaited);
+        let mut search = Self::new(scene, time_outs);
         search.goes_on.extend(freed.iter().map(|it| (*it, true)));
         stuck.retain(|runner| !search.goes_on(*runner));
         search.settle(None);
@@ -128,18 +132,11 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
     }
 
     fn can_end(&mut self, runner: Runner) -> bool {
-        let Scene { threads, line, .. } = *self.scene;
-        let Some(wait) = threads.asleep(runner) else {
+        let Some(wait) = self.scene.threads.asleep(runner) else {
             return true;
         };
         let Some(Join { awaited, help, .. }) = &wait.join else {
-            // A joiner may also run the task straight from the line.
-            return wait.room.iter().any(|&ticket| {
-                self.gets_room(line.meta(ticket), ticket)
-                    || line
-                        .cell(ticket)
-                        .is_some_and(|task| self.can_return(task, None))
-            });
+            return wait.room.iter().any(|&ticket| self.leaves_line(ticket));
         };
         let helper = (*help == Help::WhenBusy).then_some(runner);
         match awaited.other_end {
@@ -157,33 +154,39 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
         if !phase.is_waiting() {
             return task.runner().is_none_or(|runner| self.goes_on(runner));
         }
-        let ahead = self.scene.ahead_in_key(task);
-        if ahead.is_some_and(|ahead| !self.can_return(ahead, helper)) {
-            return false;
+        if let Some(ahead) = self.scene.ahead_in_key(task) {
+            let mut earlier = self.scene.waiting_before(task).take(self.look_ahead());
+            if !self.can_return(ahead, helper) || !earlier.all(|it| self.gets_thread(it, helper)) {
+                return false;
+            }
         }
+        self.gets_thread(task, helper)
+    }
+
+    /// Tasks of one key differ only in their groups. With none, what can run one can run them all.
+    fn look_ahead(&self) -> usize {
+        LOOK_AHEAD * usize::from(self.scene.backlog.has_groups())
+    }
+
+    /// Whether a task would start once it has its key.
+    fn gets_thread(&mut self, task: &Header, helper: Option<Runner>) -> bool {
         let has_slot = self.gets_slot(task.meta(), helper);
         has_slot
             && (helper.is_some()
                 || self.gets_worker()
-                    && (phase != Phase::InLine || self.gets_room(task.meta(), task.ticket())))
+                    && (task.phase() != Phase::InLine || self.gets_room(task.meta())))
             || self.has_other_joiner(task, has_slot)
     }
 
     /// Whether some joiner would run the task. If it gets no slot, that joiner must have one to lend.
     fn has_other_joiner(&mut self, task: &Header, has_slot: bool) -> bool {
         let (scene, meta) = (self.scene, task.meta());
-        let would_run = |joiner| scene.would_run(joiner).any(|it| it.is(task));
+        let would_run = |joiner| scene.would_run(joiner, task);
         let has_one = if let Some(group) = meta.group.as_ref().filter(|_| !has_slot) {
             scene.backlog.slot_holders(group).0.any(would_run)
         } else {
-            let key = meta
-                .key
-                .clone()
-                .filter(|_| scene.ahead_in_key(task).is_none());
-            let mut subjects = [Subject::task(task)]
-                .into_iter()
-                .chain(key.map(Subject::Key));
-            subjects.any(|subject| scene.subjects.helpers(subject).any(would_run))
+            let subject = (meta.key.clone()).map_or(Subject::task(task), Subject::Key);
+            scene.subjects.helpers(subject).any(would_run)
         };
         self.is_provisional |= has_one;
         has_one
@@ -212,23 +215,23 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
         !self.lacks_worker
     }
 
+    /// Whether a waiter gets room, after those of its key have left the line. A joiner may also run a
+    /// task straight from the line.
+    fn leaves_line(&mut self, ticket: Ticket) -> bool {
+        let (scene, meta) = (self.scene, self.scene.line.meta(ticket));
+        let of_key = meta.key.iter().flat_map(|key| scene.line.of_key(key));
+        let mut earlier = (of_key.take_while(|it| it.ticket() < ticket)).take(self.look_ahead());
+        earlier.all(|it| self.gets_room(it.meta()) || self.can_return(it, None))
+            && self.gets_room(meta)
+            || (scene.line.cell(ticket)).is_some_and(|task| self.can_return(task, None))
+    }
+
     /// Whether a waiter would fit once every task that can return has done so.
-    fn gets_room(&mut self, meta: &Meta, ticket: Ticket) -> bool {
+    fn gets_room(&mut self, meta: &Meta) -> bool {
         let Scene {
-            line,
-            backlog,
-            capacity,
-            ..
+            backlog, capacity, ..
         } = *self.scene;
         let key = meta.key.as_ref();
-        let earlier = key.and_then(|key| line.first_of_key(key));
-        // The first of its key must leave the line, for a place or for a joiner that runs it.
-        if let Some(earlier) = earlier.filter(|first| first.ticket() != ticket)
-            && !self.gets_room(earlier.meta(), earlier.ticket())
-            && !self.can_return(earlier, None)
-        {
-            return false;
-        }
         let holder = key.and_then(|key| backlog.holder(key));
         let gets_key = holder.is_none_or(|holder| self.can_return(holder, None));
         if !gets_key && key.is_some_and(|key| backlog.key_use(key, 0) == KeyUse::Full) {
@@ -255,7 +258,14 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
             return tasks.clone();
         }
         let scene = self.scene;
-        let joined = scene.threads.runners().flat_map(|it| scene.would_run(it));
+        let with_earlier = |task: &'a TaskRef| {
+            let earlier = scene.waiting_before(task).take(LOOK_AHEAD);
+            earlier.chain(scene.ahead_in_key(task)).chain([task])
+        };
+        let awaited = scene.threads.runners().flat_map(|it| scene.helped_by(it));
+        let joined = awaited
+            .filter(|it| it.phase() < Phase::Running)
+            .flat_map(with_earlier);
         let placed = joined.filter(|task| matches!(task.phase(), Phase::Held | Phase::Queued));
         let placed = BTreeMap::from_iter(placed.map(|task| (task.ticket(), task)));
         let tasks = placed.into_values().chain(scene.backlog.joined_retries());
