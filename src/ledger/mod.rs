@@ -66,6 +66,9 @@ use crate::task::{Kind, TaskRef, Ticket};
 /// The most tasks that one hold of the lock deals with, in a job that may have millions.
 pub(crate) const SLICE: usize = 512;
 
+/// How many idle groups a quick unlock may forget. That is more than its hold can have added.
+const FLOW_SLICE: usize = 2;
+
 #[repr(C)] // What every submission touches comes first, to share cache lines with the lock.
 pub(crate) struct Ledger<O> {
     /// Below this load, a task goes into the queue with nothing else to decide.
@@ -558,7 +561,12 @@ impl<O: Outside> Ledger<O> {
     #[inline]
     pub(crate) fn reconcile_flow(&mut self) -> Option<Effects> {
         let is_choosing = self.backlog.needs_choosing() || self.backlog.has_attention();
-        if !self.is_calm || is_choosing && !self.backlog.goes_on_choosing() || self.wants_thread() {
+        // Workers begin or cease to choose their tasks under the main lock only in a full `reconcile`.
+        let has_changed = is_choosing
+            && !(self.backlog.has_attention()
+                && self.backlog.tidy(FLOW_SLICE)
+                && self.backlog.needs_choosing());
+        if !self.is_calm || has_changed || self.wants_thread() {
             return self.reconcile();
         }
         if self.needs_waking() {

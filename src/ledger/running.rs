@@ -95,7 +95,6 @@ impl<O: Outside> Ledger<O> {
 
     /// Replaces the deadlines of a task that has just started with the limits on its run.
     pub(crate) fn watch_run(&mut self, task: &TaskRef, now: Tick, time_out: Tick, slow: Tick) {
-        self.backlog.unwatch(task);
         self.backlog.note_start(task, now);
         self.timers.forget(task);
         self.timers.watch_run(task, time_out, slow);

@@ -6,6 +6,7 @@
 //! it out.
 
 mod anticipation;
+mod budgets;
 mod deadlines;
 mod eviction;
 mod fairness;
@@ -15,22 +16,21 @@ mod keys;
 mod order;
 mod permits;
 mod rate;
-mod unlisted;
 
+use self::budgets::Budgets;
 use self::deadlines::Deadlines;
 use self::eviction::Rule;
 use self::group::{Group, Held};
 use self::groups::Groups;
 use self::keys::Keys;
-use self::order::{InOrder, Order, newer_than};
+use self::order::{Order, newer_than};
 use self::permits::Permits;
 pub(crate) use self::permits::Room;
-use self::unlisted::Unlisted;
 use super::capacity::{KeyUse, Standing, Usage};
 use super::catch_up::{Outside, SharedQueue};
 use super::effects::Effect;
 use super::heap::Heap;
-use super::request::{Request, Sender, deadline_of, is_overdue, waits_since};
+use super::request::{Request, Sender, waits_since};
 use super::run::{Run, Starter};
 use crate::group_limits::GroupLimits;
 use crate::key::Key;
@@ -73,7 +73,7 @@ pub(super) struct Backlog<O> {
     last_ticket: Ticket,
     queue: SharedQueue<O>,
     deadlines: Deadlines,
-    unlisted: Unlisted,
+    budgets: Budgets,
     keyed_admissions: u32,
     keys: Keys,
     groups: Groups,
@@ -82,10 +82,6 @@ pub(super) struct Backlog<O> {
     attempts: Heap,
     /// The retrying tasks that joiners are running. They keep their places meanwhile.
     joined_retries: Vec<TaskRef>,
-    /// The tasks in the queue that have a time budget, and are listed.
-    budgeted: InOrder,
-    /// Whether one of those has waited so long that workers must choose under the main lock.
-    is_overloaded: bool,
     /// The tasks that their callers run. They are no part of the load.
     on_callers: usize,
     by_priority: bool,
@@ -93,14 +89,6 @@ pub(super) struct Backlog<O> {
     was_shrunk: bool,
     /// This is kept only while somebody waits.
     changes: Option<Vec<Change>>,
-}
-
-/// A task with a budget and without this mark is taken to be [unlisted](Unlisted).
-#[inline]
-fn follow_budget(task: &Header) {
-    if task.meta().has_budget() {
-        task.mark(Mark::Followed);
-    }
 }
 
 /// Questions.
@@ -164,7 +152,7 @@ impl<O: Outside> Backlog<O> {
     /// Whether the next task is not simply the head of the queue.
     #[inline]
     pub(super) fn needs_choosing(&self) -> bool {
-        self.has_groups() || self.is_overloaded
+        self.has_groups() || self.budgets.is_overloaded()
     }
 
     #[inline]
@@ -191,13 +179,13 @@ impl<O: Outside> Backlog<O> {
 
     #[inline]
     pub(super) fn next_expiry(&self) -> Tick {
-        self.deadlines.next().min(self.unlisted.due())
+        self.deadlines.next().min(self.budgets.due())
     }
 
     /// When [`Self::list_next`] must begin.
     #[inline]
     pub(super) fn next_listing(&self) -> Tick {
-        self.unlisted.due()
+        self.budgets.due()
     }
 
     /// When a retry or a group's rate next needs the clock thread.
@@ -341,7 +329,7 @@ impl<O: Outside> Backlog<O> {
             self.attempts.len() + self.joined_retries.len(),
             self.groups.resting()
         );
-        assert!(!self.needs_choosing() || self.unlisted.is_empty());
+        assert!(!self.needs_choosing() || !self.budgets.has_unlisted());
         assert!(self.changes.as_ref().is_none_or(Vec::is_empty));
     }
 }
@@ -356,14 +344,12 @@ impl<O: Outside> Backlog<O> {
             last_ticket: Ticket::default(),
             queue: SharedQueue::new(outside, back),
             deadlines: Deadlines::new(settings.max_queue_wait),
-            unlisted: Unlisted::new(),
+            budgets: Budgets::new(),
             keys: Keys::default(),
             groups,
             permits: Permits::default(),
             attempts: Heap::new(Note::First),
             joined_retries: Vec::new(),
-            budgeted: InOrder::new(),
-            is_overloaded: false,
             on_callers: 0,
             by_priority: matches!(settings.queue, Queue::Priority(_)),
             max_queued_per_key: settings.max_queued_per_key.unwrap_or(usize::MAX),
@@ -391,15 +377,8 @@ impl<O: Outside> Backlog<O> {
 
     /// Does a slice of the work that needs no hurry. False if there is more.
     pub(super) fn tidy(&mut self, slice: usize) -> bool {
-        self.unlisted.drop_settled();
-        self.is_overloaded &= !self.budgeted.is_empty();
+        self.budgets.tidy();
         self.groups.tidy(slice)
-    }
-
-    /// Tidies up after a hold in which only tasks have come and gone. False unless workers were
-    /// choosing their tasks under the main lock, and must go on doing so.
-    pub(super) fn goes_on_choosing(&mut self) -> bool {
-        self.has_attention() && self.tidy(2) && self.needs_choosing()
     }
 
     /// Brings a new limit of the pool to a slice of the groups. False if there are more.
@@ -554,7 +533,7 @@ impl<O: Outside> Backlog<O> {
 
         let goes_to_back = taken_key.is_none() && meta.group.is_none() && !self.by_priority;
         let is_in_order = goes_to_back && is_newest && from == Phase::Loose && !is_hidden;
-        if meta.has_deadline() && !self.leave_unlisted(&task) {
+        if meta.has_deadline() {
             self.watch(&task);
         }
         if !is_in_order {
@@ -577,45 +556,31 @@ impl<O: Outside> Backlog<O> {
         self.make_ready(task);
     }
 
-    /// False if the limits of a task that is being queued must be listed at once.
+    /// Keeps the time for a task that has a limit of its own, and is being admitted.
     #[inline]
-    fn leave_unlisted(&mut self, task: &TaskRef) -> bool {
-        let (meta, due) = (task.meta(), self.unlisted.due());
-        let is_simple = meta.kind == Kind::Plain && !meta.can_be_held() && !self.needs_choosing();
-        let is_simple = is_simple && !task.state().has(Mark::Followed);
-        let deadline = deadline_of(Some(task), task.stamp(), None);
-        let is_unlisted = is_simple && self.unlisted.push(task, deadline);
-        if self.unlisted.due() < due {
+    fn watch(&mut self, task: &TaskRef) {
+        let due = self.budgets.due();
+        if self.needs_choosing() || !self.budgets.leave_unlisted(task) {
+            budgets::follow(task);
+            self.deadlines.watch(task);
+        }
+        if self.budgets.due() < due {
             self.deadlines.note_news();
         }
-        is_unlisted
     }
 
     /// Lists the limits of the unlisted tasks that wait, until it comes to one that runs. The caller
     /// must list the limit of that run.
     pub(super) fn list_next(&mut self) -> Option<TaskRef> {
-        while let Some(task) = self.unlisted.pop() {
-            match task.mark(Mark::Followed) {
-                Phase::Queued => {
+        loop {
+            match self.budgets.pop_unlisted()? {
+                (Phase::Queued, task) => {
                     self.deadlines.watch(&task);
-                    self.list_budget(&task);
+                    self.budgets.list(self.order(&task), &task);
                 }
-                Phase::Running => return Some(task),
+                (Phase::Running, task) => return Some(task),
                 _ => {}
             }
-        }
-        None
-    }
-
-    /// Lists a task's own deadline.
-    fn watch(&mut self, task: &TaskRef) {
-        follow_budget(task);
-        self.deadlines.watch(task);
-    }
-
-    fn list_budget(&mut self, task: &TaskRef) {
-        if task.meta().has_budget() && task.state().has(Mark::Followed) {
-            self.budgeted.insert(self.order(task), task.clone());
         }
     }
 
@@ -651,7 +616,7 @@ impl<O: Outside> Backlog<O> {
             });
             return self.set_has_work(true);
         }
-        self.list_budget(&task);
+        self.budgets.list(self.order(&task), &task);
         if task.may_come_due() {
             self.deadlines.push_exempt(self.queue.len() + 1);
         }
@@ -675,22 +640,18 @@ impl<O: Outside> Backlog<O> {
         self.deadlines.watch_out_of_order(task);
     }
 
-    /// Stops keeping the time for a task that no longer waits. One with a budget is followed from now on.
+    /// Stops keeping the time for a task that no longer waits.
     #[inline]
     pub(super) fn unwatch(&mut self, task: &Header) {
         self.deadlines.forget(task);
-        if task.meta().has_budget() {
-            follow_budget(task);
-            self.budgeted.remove(&self.order(task));
-        }
+        self.budgets.forget(self.order(task), task);
     }
 
-    /// A worker has taken a task, perhaps without the main lock. If that was overdue, workers are to
-    /// choose their next tasks under it.
+    /// As [`Self::unwatch`], for a task that a worker has taken.
     #[inline]
     pub(super) fn note_start(&mut self, task: &Header, now: Tick) {
-        let has_others = !self.budgeted.is_empty() || !self.unlisted.is_empty();
-        self.is_overloaded |= has_others && is_overdue(task.meta(), task.stamp(), || now);
+        self.unwatch(task);
+        self.budgets.note_start(task, now);
     }
 
     /// Takes a task out of the load, if `move_on` changes its phase. It keeps its key.
@@ -812,9 +773,7 @@ impl<O: Outside> Backlog<O> {
                 newer_than(first, ready, self.by_priority, now).unwrap_or_else(|| first.clone()),
             );
         }
-        let newer = newer_than(head.as_deref()?, &self.budgeted, self.by_priority, now);
-        self.is_overloaded = newer.is_some();
-        newer
+        (self.budgets).choose(head.as_deref()?, self.by_priority, now)
     }
 
     /// Tasks with no group are charged for their time only while some task has one.
@@ -842,7 +801,7 @@ impl<O: Outside> Backlog<O> {
         }
         if let Some(task) = taken.task.cell() {
             self.note(task);
-            follow_budget(task);
+            budgets::follow(task);
             if let Some(key) = meta.key.as_ref().filter(|key| self.holder(key).is_none()) {
                 self.keys.take(key, task.clone());
             }
