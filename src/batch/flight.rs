@@ -1,23 +1,23 @@
 //! The tasks that a batch has under way, and the order in which they finish.
 
-use std::collections::VecDeque;
-use std::mem;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
+use std::{cmp, mem};
 
 use super::member::Member;
 use crate::api::RunError;
 use crate::sync::{Clock, Mutex, Tick, os};
 use crate::task::{
-    Awaited, Goal, Interrupts, OtherEnd, Phase, PoolRef, TaskHandle, Until, Way, is_in_any_pool,
-    wait,
+    Awaited, Goal, Interrupts, LeftOut, OtherEnd, Phase, PoolRef, TaskHandle, Until, Way,
+    is_in_any_pool, wait,
 };
 
 /// How long a worker that wants the first result gives a running task to bring it, before it takes
 /// on another that may be much slower.
 const PATIENCE: Duration = Duration::from_millis(10);
-/// How many waiting tasks a wait first names to the pool. Each costs the pool some work.
+/// How many waiting tasks a wait first names to its pool.
 const FIRST_NAMED: usize = 32;
 /// How many slots an empty flight keeps.
 const SPARE_SLOTS: usize = 256;
@@ -201,7 +201,7 @@ impl<'scope, T> Flight<'scope, T> {
             flight: self,
             needs,
             patience: None,
-            most_named: FIRST_NAMED,
+            names_all: false,
             waker: Waker::noop().clone(),
             landed: None,
         };
@@ -223,7 +223,8 @@ struct Landing<'a, 'scope, T> {
     needs: Needs,
     /// When the wait stops hoping for a task that runs elsewhere.
     patience: Option<Tick>,
-    most_named: usize,
+    /// Whether the pool has found the first few tasks stuck.
+    names_all: bool,
     waker: Waker,
     landed: Option<Landed<T>>,
 }
@@ -247,14 +248,41 @@ impl<T> Landing<'_, '_, T> {
                 break;
             }
         }
+        // A batch that needs all its results is stuck if its first few are.
+        let has_more = most == 0 && self.needs == Needs::First && tasks.len() < self.flight.len();
         Awaited {
-            has_more: most == 0 && self.needs == Needs::First && tasks.len() < self.flight.len(),
+            left_out: if has_more {
+                LeftOut::Unknown
+            } else {
+                LeftOut::Nothing
+            },
             tasks,
             until: Until::Settled,
             way: Way::Batch,
             other_end,
         }
     }
+}
+
+/// Of the waiting tasks that the same things hold back, this keeps the earliest.
+fn one_of_each_kind(mut awaited: Awaited) -> Awaited {
+    let (mut earliest, mut others) = (HashMap::new(), Vec::new());
+    for task in &awaited.tasks {
+        let (phase, meta) = (task.phase(), task.meta());
+        if phase.is_waiting() {
+            // A queued task has its key already.
+            let key = meta.key.as_ref().filter(|_| phase != Phase::Queued);
+            let first = earliest.entry((phase, key, &meta.group)).or_insert(task);
+            *first = cmp::min_by_key(*first, task, |it| it.ticket());
+        } else {
+            others.push(task);
+        }
+    }
+    let mut waiting = Vec::from_iter(earliest.into_values());
+    waiting.sort_by_key(|task| task.ticket());
+    awaited.left_out = LeftOut::AlikeFirst(waiting.len());
+    awaited.tasks = waiting.into_iter().chain(others).cloned().collect();
+    awaited
 }
 
 impl<T> Goal for Landing<'_, '_, T> {
@@ -289,10 +317,15 @@ impl<T> Goal for Landing<'_, '_, T> {
     }
 
     fn awaited(&mut self, _: &Waker) -> Awaited {
-        // The pool wakes a wait whose tasks are all stuck, if it has more. It then names twice as many.
-        let most = self.most_named;
-        self.most_named = most.saturating_mul(2);
-        self.own_tasks(most)
+        if mem::take(&mut self.names_all) {
+            one_of_each_kind(self.own_tasks(usize::MAX))
+        } else {
+            self.own_tasks(FIRST_NAMED)
+        }
+    }
+
+    fn name_more(&mut self) {
+        self.names_all = true;
     }
 
     fn patient_until(&mut self) -> Tick {

@@ -12,8 +12,8 @@ use super::error::BatchError;
 use crate::api::{Executor, Permit, RunError, TaskBuilder};
 use crate::sync::Tick;
 use crate::task::{
-    Awaited, Goal, Interrupted, Interrupts, OtherEnd, PoolRef, TaskError, TaskHandle, Until, Way,
-    on_interrupt, wait,
+    Awaited, Goal, Interrupted, Interrupts, LeftOut, OtherEnd, PoolRef, TaskError, TaskHandle,
+    Until, Way, on_interrupt, wait,
 };
 
 /// After this many items with no wait, an async reader lets its runtime's other tasks run. A task
@@ -253,7 +253,7 @@ impl<T, E> Goal for NextItem<'_, T, E> {
     fn awaited(&mut self, _: &Waker) -> Awaited {
         Awaited {
             tasks: Vec::from_iter(self.stream.task.as_ref().map(TaskHandle::task)),
-            has_more: false,
+            left_out: LeftOut::Nothing,
             until: Until::Settled,
             way: Way::Stream,
             other_end: OtherEnd::None,

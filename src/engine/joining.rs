@@ -8,13 +8,13 @@ use super::lock::{Locked, lock};
 use super::perform::perform_nested;
 use super::shared::Shared;
 use super::submitted;
-use crate::ledger::{Help, Join, Starter};
+use crate::ledger::{Handed, Help, Join, Starter};
 use crate::queue::Taken;
 use crate::stats::DropCause;
 use crate::sync::{Clock, Sleeper, Tick, stack};
 use crate::task::{
-    Aborted, Awaited, Canceller, InterruptGuard, Interrupts, OtherEnd, Phase, Scheduler, TaskRef,
-    Way, cancel_on_interrupt,
+    Aborted, Awaited, Canceller, InterruptGuard, Interrupts, OtherEnd, Phase, Scheduler, Slept,
+    TaskRef, Way, cancel_on_interrupt,
 };
 
 impl Scheduler for Shared {
@@ -33,11 +33,20 @@ impl Scheduler for Shared {
         true
     }
 
-    fn block(&self, awaited: Awaited, interrupts: Interrupts, sleeper: &Sleeper, until: Tick) {
+    fn block(
+        &self,
+        awaited: Awaited,
+        interrupts: Interrupts,
+        sleeper: &Sleeper,
+        until: Tick,
+    ) -> Slept {
         let tasks = awaited.tasks.clone();
-        if let Some(task) = sleep(self, awaited, sleeper, until) {
-            run(self, task, &tasks, interrupts);
+        match sleep(self, awaited, sleeper, until) {
+            Some(Handed::Task(task)) => run(self, task, &tasks, interrupts),
+            Some(Handed::CallForNames) => return Slept::NamedTooFew,
+            None => {}
         }
+        Slept::Over
     }
 
     fn retry_clock(&self) {
@@ -87,13 +96,13 @@ fn start_now(shared: &Shared, awaited: &Awaited) -> Option<Taken> {
     started
 }
 
-/// Gives a task that the pool has started for this thread meanwhile, if any.
+/// Gives what the pool has woken this thread with, if anything.
 #[inline(never)]
-fn sleep(shared: &Shared, awaited: Awaited, sleeper: &Sleeper, until: Tick) -> Option<Taken> {
+fn sleep(shared: &Shared, awaited: Awaited, sleeper: &Sleeper, until: Tick) -> Option<Handed> {
     let (runner, help) = (shared.id.runner(), willingness(shared, &awaited));
     let mut pool = lock(shared);
     if let Some(earlier) = start_earlier(&mut pool, &awaited, help) {
-        return Some(earlier);
+        return Some(Handed::Task(earlier));
     }
     let join = Join {
         awaited,

@@ -49,7 +49,7 @@ pub(crate) use self::searchers::Searchers;
 use self::stamps::Stamps;
 use self::timers::Timers;
 use self::waits::Waits;
-pub(crate) use self::waits::{Answer, Help, Join, Waiter};
+pub(crate) use self::waits::{Answer, Handed, Help, Join, Waiter};
 pub(crate) use self::watchers::Event;
 use self::watchers::Watchers;
 use self::workers::Workers;

@@ -8,7 +8,7 @@ use super::catch_up::Outside;
 use super::effects::Effect;
 use super::request::Request;
 use super::run::{Run, Starter};
-use super::waits::{Action, Answer, Help, Join, Prospect};
+use super::waits::{Action, Answer, Handed, Help, Join, Prospect};
 use super::workers::Rest;
 use super::{Ledger, SLICE};
 use crate::key::Key;
@@ -362,8 +362,8 @@ impl<O: Outside> Ledger<O> {
     /// thread has a task to run, or when its wait has failed.
     ///
     /// A thread carries out effects after this, and their user code may join in turn. The outer join
-    /// then begins anew, and the inner one gets the task that the outer was handed.
-    pub(crate) fn begin_join(&mut self, joiner: Runner, join: Join) -> Option<Taken> {
+    /// then begins anew, and the inner one gets what the outer was handed.
+    pub(crate) fn begin_join(&mut self, joiner: Runner, join: Join) -> Option<Handed> {
         let (outer, handed) = self.waits.end_join(joiner);
         if let Some(outer) = outer {
             (self.effects).push(Effect::Unpark(outer.signal.raise().clone()));
@@ -376,8 +376,8 @@ impl<O: Outside> Ledger<O> {
         handed
     }
 
-    /// Gives the task that has been started for the thread to run, if any.
-    pub(crate) fn end_join(&mut self, joiner: Runner) -> Option<Taken> {
+    /// Gives what the thread has been woken with, if anything.
+    pub(crate) fn end_join(&mut self, joiner: Runner) -> Option<Handed> {
         self.waits.end_join(joiner).1
     }
 
@@ -397,10 +397,14 @@ impl<O: Outside> Ledger<O> {
             match self.waits.next_action(&self.backlog, self.capacity()) {
                 Some(Action::Help(joiner, task)) => {
                     if let Some(taken) = self.start_waiting(&task, Starter::Joiner(joiner)) {
-                        self.waits.wake(joiner, Some(taken), &mut self.effects);
+                        self.waits
+                            .wake(joiner, Some(Handed::Task(taken)), &mut self.effects);
                     }
                 }
-                Some(Action::Wake(joiner)) => self.waits.wake(joiner, None, &mut self.effects),
+                Some(Action::CallForNames(joiner)) => {
+                    self.waits
+                        .wake(joiner, Some(Handed::CallForNames), &mut self.effects)
+                }
                 Some(Action::RaiseLimit(limit)) => {
                     self.workers.raise_limit(limit, &mut self.effects)
                 }

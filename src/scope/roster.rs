@@ -10,8 +10,8 @@ use std::task::Waker;
 use crate::api::RunError;
 use crate::sync::{Mutex, MutexGuard, Tick};
 use crate::task::{
-    Awaited, Borrower, Canceller, Goal, Interrupts, Mark, OtherEnd, Phase, PoolRef, TaskError,
-    TaskRef, Until, Way, dispose, wait,
+    Awaited, Borrower, Canceller, Goal, Interrupts, LeftOut, Mark, OtherEnd, Phase, PoolRef,
+    TaskError, TaskRef, Until, Way, dispose, wait,
 };
 
 /// The list is swept when it has grown by this many, and has doubled.
@@ -196,7 +196,7 @@ impl Closing<'_> {
     fn awaiting(&self, tasks: Vec<TaskRef>) -> Awaited {
         Awaited {
             tasks,
-            has_more: false,
+            left_out: LeftOut::Nothing,
             until: Until::Released,
             way: Way::Batch,
             other_end: OtherEnd::None,

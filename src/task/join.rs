@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use super::canceller::is_over;
 use super::cell::TaskRef;
-use super::scheduler::{Awaited, Interrupts, OtherEnd, PoolRef, Until, Way};
+use super::scheduler::{Awaited, Interrupts, LeftOut, OtherEnd, PoolRef, Until, Way};
 use super::wait::{Goal, Waited, wait};
 use crate::sync::Tick;
 
@@ -85,7 +85,7 @@ impl Goal for Join<'_> {
     fn awaited(&mut self, _: &Waker) -> Awaited {
         Awaited {
             tasks: vec![self.task.clone()],
-            has_more: false,
+            left_out: LeftOut::Nothing,
             until: Until::Settled,
             way: self.way,
             other_end: OtherEnd::None,

@@ -53,7 +53,9 @@ pub use panic::Panic;
 pub(crate) use phase::{Mark, Phase};
 pub(crate) use report::{FailedRun, Report, Uncounted, contain, dispose};
 pub(crate) use role::{PoolId, Role, is_in_any_pool};
-pub(crate) use scheduler::{Awaited, Interrupts, OtherEnd, PoolRef, Scheduler, Until, Way};
+pub(crate) use scheduler::{
+    Awaited, Interrupts, LeftOut, OtherEnd, PoolRef, Scheduler, Slept, Until, Way,
+};
 pub(crate) use stamp::Stamp;
 pub(crate) use unnest::unnest;
 pub(crate) use wait::{Goal, wait};

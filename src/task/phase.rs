@@ -3,7 +3,7 @@
 use crate::stats::DropCause;
 
 /// Where a task is. It leaves the first five only as shown, and is settled for good after `Running`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Phase {
     /// On its way in, or handed back to the user. Whoever has it may move it on.
     Loose,

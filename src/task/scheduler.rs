@@ -71,15 +71,44 @@ pub(crate) enum Interrupts {
     Ignored,
 }
 
+/// The tasks that would end a wait too, and that it has not named. Each name costs the pool some work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LeftOut {
+    Nothing,
+    Unknown,
+    /// Each is held back by the same things as one of the first so many named tasks, while that waits.
+    AlikeFirst(usize),
+}
+
+/// How a thread's sleep in its own pool has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Slept {
+    Over,
+    /// The tasks that it has named are stuck, and those that it has left out may not be.
+    NamedTooFew,
+}
+
 /// What a task waits for, in its own pool.
 pub(crate) struct Awaited {
     /// Any one of these ends the wait.
     pub(crate) tasks: Vec<TaskRef>,
-    /// Whether other tasks would end it too, which it has left out to save work.
-    pub(crate) has_more: bool,
+    pub(crate) left_out: LeftOut,
     pub(crate) until: Until,
     pub(crate) way: Way,
     pub(crate) other_end: OtherEnd,
+}
+
+impl Awaited {
+    /// Whether the wait can end only if one of the named tasks can.
+    pub(crate) fn is_complete(&self) -> bool {
+        match self.left_out {
+            LeftOut::Nothing => true,
+            LeftOut::Unknown => false,
+            LeftOut::AlikeFirst(count) => {
+                (self.tasks[..count].iter()).all(|it| it.phase().is_waiting())
+            }
+        }
+    }
 }
 
 pub(crate) trait Scheduler: Decorate + Report + Send + Sync {
@@ -92,7 +121,13 @@ pub(crate) trait Scheduler: Decorate + Report + Send + Sync {
 
     /// Sleeps, and counts the calling thread as waiting meanwhile. It runs a task if the pool wakes
     /// it with one.
-    fn block(&self, awaited: Awaited, interrupts: Interrupts, sleeper: &Sleeper, until: Tick);
+    fn block(
+        &self,
+        awaited: Awaited,
+        interrupts: Interrupts,
+        sleeper: &Sleeper,
+        until: Tick,
+    ) -> Slept;
 
     /// Lets the pool ask again for its clock thread.
     fn retry_clock(&self);

@@ -7,7 +7,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::interrupt::{is_interrupted, wake_on_interrupt};
-use super::scheduler::{Awaited, Interrupts, OtherEnd, PoolRef, Scheduler};
+use super::scheduler::{Awaited, Interrupts, OtherEnd, PoolRef, Scheduler, Slept};
 use crate::sync::{Clock, Sleeper, Tick};
 
 /// How often a thread that waits asks again for a clock thread that the system has refused.
@@ -33,6 +33,9 @@ pub(crate) trait Goal {
 
     /// The tasks that a thread of the pool sleeps for. The end of any one wakes it.
     fn awaited(&mut self, waker: &Waker) -> Awaited;
+
+    /// Makes the next [`Self::awaited`] complete.
+    fn name_more(&mut self) {}
 
     /// Until when that thread leaves the tasks to others, unless none can go on.
     fn patient_until(&mut self) -> Tick {
@@ -89,7 +92,9 @@ fn sleep(goal: &mut dyn Goal, own: Option<&dyn Scheduler>, deadline: Tick, inter
         if until != Tick::NEVER {
             awaited.other_end = OtherEnd::TimeOut;
         }
-        pool.block(awaited, interrupts, &sleeper, until.min(retry_at));
+        if pool.block(awaited, interrupts, &sleeper, until.min(retry_at)) == Slept::NamedTooFew {
+            goal.name_more();
+        }
     } else {
         sleeper.sleep(&clock, deadline.min(retry_at));
     }

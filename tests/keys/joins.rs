@@ -1,5 +1,7 @@
 //! A worker that waits for a task which its key or its group holds back.
 
+use corepool::GroupLimits;
+
 use crate::fixtures::*;
 
 #[test]
@@ -249,5 +251,56 @@ fn a_set_gives_its_one_free_task_first_behind_any_number_that_wait_for_the_own_k
             first.unwrap().join(),
             Ok([Ok("free"), Err(RunError::Task(TaskError::WouldDeadlock))])
         );
+    });
+}
+
+/// The other worker runs the key's tasks, on the way to one that needs the submitter's slot.
+#[test]
+fn a_wait_for_room_counts_on_any_number_of_tasks_that_a_joiner_will_run() {
+    const LINE: usize = 200;
+    bounded(|| {
+        let builder = sized(2, 2, Queue::Bounded(2 * LINE + 4));
+        let pool = builder.when_full(Policy::Block).build().unwrap();
+        pool.set_group("one", GroupLimits::new().max_running(1));
+        pool.set_group("slow", GroupLimits::new().rate(1, Duration::from_millis(1)));
+        let (gate, own) = (Gate::new(), pool.executor());
+        let (hand_over, handle) = mpsc::channel::<TaskHandle<()>>();
+        let passage = gate.task();
+        let submit = move || (passage(), own.task().group("slow").execute(|| ()).is_ok()).1;
+        let submitter = pool.task().group("one").key("own").spawn(submit);
+        let passage = gate.task();
+        let joiner = pool.spawn(move || (passage(), handle.recv().unwrap().join()).1);
+        gate.await_arrivals(2);
+
+        (0..LINE).for_each(|_| drop(pool.task().key("k").group("slow").spawn(|| ())));
+        let last = pool.task().key("k").group("one").spawn(|| ());
+        hand_over.send(last).unwrap();
+        (0..LINE + 3).for_each(|_| drop(pool.task().key("own").spawn(|| ())));
+        gate.open();
+        assert_is!((submitter.join(), joiner.join()), (Ok(true), Ok(Ok(()))));
+    });
+}
+
+/// Of two tasks that wait for one rate, the set names only the first. That one then waits for the set's key.
+#[test]
+fn a_set_still_counts_on_a_task_that_it_has_not_named_when_the_named_one_gets_stuck() {
+    bounded(|| {
+        let pool = ThreadPool::fixed(3).build().unwrap();
+        pool.set_group(
+            "slow",
+            GroupLimits::new().rate(1, Duration::from_millis(100)),
+        );
+        let (own, (report, joined)) = (pool.executor(), mpsc::channel());
+        let first = pool.task().key("k").spawn(move || {
+            let (mut set, slow) = (own.task_set(), || own.task().group("slow"));
+            (0..40).for_each(|_| set.insert(own.task().key("k").spawn(|| "held")));
+            slow().execute(|| ()).unwrap();
+            let behind_key = own.task().key("k").spawn(|| ());
+            set.insert(slow().spawn(move || (report.send(behind_key.join()), "stuck").1));
+            set.insert(slow().spawn(|| "free"));
+            set.next().unwrap()
+        });
+        assert_is!(first.join(), Ok(Ok("free")));
+        assert_is!(joined.recv(), Ok(Ok(()) | Err(TaskError::Interrupted)));
     });
 }

@@ -166,12 +166,12 @@ fn a_wait_behind_two_that_are_each_stuck_does_not_fail() {
 #[test]
 fn a_wait_counts_on_a_joiner_that_will_run_its_task_on_the_way_to_a_later_one_of_the_key() {
     let mut pool = pool(2, 2, Queue::Unbounded, |_| {});
-    let [reader, joiner] = [(); 2].map(|()| pool.add(plain()));
-    let keyed = meta(Kind::Plain, Some(0), None);
-    let limited = meta(Kind::Plain, Some(0), Some(0));
     pool.set_group(0.into(), GroupLimits::new().rate(1, ms(50)));
-    let [first, _waits_for_rate, middle, last] =
-        [limited.clone(), limited, keyed.clone(), keyed].map(|it| pool.add(it));
+    pool.set_group(1.into(), GroupLimits::new().max_running(1));
+    let [reader, joiner] = [meta(Kind::Plain, None, Some(1)), plain()].map(|it| pool.add(it));
+    // The second waits for its rate, and the last for the reader's slot.
+    let [first, _, middle, last] =
+        [Some(0), Some(0), None, Some(1)].map(|group| pool.add(meta(Kind::Plain, Some(0), group)));
     pool.join(joiner, last, Help::WhenBusy);
     pool.let_return(first);
     pool.join(reader, middle, Help::Never);

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::simulation::{Doing, Frame, Newcomer, Simulation};
 use super::world::{CLOCK, Flag};
-use crate::ledger::{Help, Join, Placement, Request, Sender, Starter, Threads, Waiter};
+use crate::ledger::{Handed, Help, Join, Placement, Request, Sender, Starter, Threads, Waiter};
 use crate::settings::Policy;
 use crate::sync::Sleeper;
-use crate::task::{Awaited, Kind, Mark, Meta, OtherEnd, Phase, TaskRef, Until, Way};
+use crate::task::{Awaited, Kind, LeftOut, Mark, Meta, OtherEnd, Phase, TaskRef, Until, Way};
 
 /// A task's wait for any one of some others.
 #[derive(Clone, Debug)]
@@ -104,7 +104,7 @@ impl Simulation {
         let join = Join {
             awaited: Awaited {
                 tasks,
-                has_more: false,
+                left_out: LeftOut::Nothing,
                 until: wait.until,
                 way: Way::Join,
                 other_end: if wait.is_timed {
@@ -124,7 +124,7 @@ impl Simulation {
     pub(super) fn wake_up(&mut self, slot: usize, sleeper: Sleeper) {
         let runner = self.thread(slot).runner;
         self.spent_sleepers.push(sleeper);
-        if let Some(taken) = self.ledger.end_join(runner) {
+        if let Some(Handed::Task(taken)) = self.ledger.end_join(runner) {
             self.enter(slot, taken, Starter::Joiner(runner));
         }
         self.unlock();

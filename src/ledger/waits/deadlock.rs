@@ -32,7 +32,7 @@ pub(in crate::ledger) enum Action {
     /// Start this task on the thread that waits.
     Help(Runner, TaskRef),
     /// Wake a thread that has named only some of its tasks, all of them stuck, so that it names more.
-    Wake(Runner),
+    CallForNames(Runner),
     /// Raise an adaptive pool's limit to this.
     RaiseLimit(usize),
     /// End this wait for room with `WouldDeadlock`.
@@ -58,10 +58,10 @@ impl<O: Outside> Scene<'_, O> {
         let is_partial = |it: &&Runner| {
             self.threads
                 .join(**it)
-                .is_some_and(|join| join.awaited.has_more)
+                .is_some_and(|join| !join.awaited.is_complete())
         };
         if let Some(&joiner) = hurried.stuck.iter().find(is_partial) {
-            return Verdict::Act(Action::Wake(joiner));
+            return Verdict::Act(Action::CallForNames(joiner));
         }
         let stuck = match self.at_higher_limit(runner, TimeOuts::Ignored, hurried.stuck) {
             Continue(stuck) => stuck,

@@ -21,12 +21,11 @@ pub(crate) use self::line::{Answer, Waiter};
 pub(super) use self::scene::{Prospect, Scene};
 use self::subjects::{Subject, Subjects};
 use self::threads::Threads;
-pub(crate) use self::threads::{Help, Join};
+pub(crate) use self::threads::{Handed, Help, Join};
 use super::backlog::{Backlog, Change};
 use super::capacity::Capacity;
 use super::catch_up::Outside;
 use super::effects::{Effect, Effects};
-use crate::queue::Taken;
 use crate::reason::RejectReason;
 use crate::task::{Phase, Runner, TaskRef, Ticket};
 
@@ -175,21 +174,20 @@ impl Waits {
         self.look_at(runner, backlog, capacity);
     }
 
-    /// Forgets a thread's join, if it has one. Gives the task that it was handed, if any.
-    pub(super) fn end_join(&mut self, runner: Runner) -> (Option<Join>, Option<Taken>) {
+    /// Forgets a thread's join, if it has one. Gives what it was handed, if any.
+    pub(super) fn end_join(&mut self, runner: Runner) -> (Option<Join>, Option<Handed>) {
         self.subjects.file((Help::Never, runner), Vec::new());
         // A place in line may now stand for the thread.
         self.unsearched.push(runner);
         (self.threads).edit(runner, |wait| (wait.join.take(), wait.handed.take()))
     }
 
-    /// Wakes a joiner, perhaps with a task to run.
-    pub(super) fn wake(&mut self, runner: Runner, task: Option<Taken>, effects: &mut Effects) {
+    pub(super) fn wake(&mut self, runner: Runner, handed: Option<Handed>, effects: &mut Effects) {
         self.subjects.file((Help::Never, runner), Vec::new());
         self.threads.edit(runner, |wait| {
             let join = wait.join.as_ref().expect("only a joiner is woken");
             effects.push(Effect::Unpark(join.signal.raise().clone()));
-            wait.handed = task;
+            wait.handed = handed;
         });
     }
 

@@ -245,9 +245,14 @@ impl<'s, 'a, O: Outside> Search<'s, 'a, O> {
             let taken = backlog.count_lingering(group);
             return self.comes_to_fit(meta, could_start, taken, backlog.lingering());
         }
-        let tasks = self.freed_by_joiners().into_iter();
-        let own_places = backlog.standing_in(group, 0).group_places;
-        let fits = self.comes_to_fit(meta, false, (capacity.taken_places(), own_places), tasks);
+        let tasks = self.freed_by_joiners();
+        let taken = (
+            capacity.taken_places(),
+            backlog.standing_in(group, 0).group_places,
+        );
+        // So many may be only the first of a key's tasks. The wait is searched again as they go.
+        let fits =
+            tasks.len() >= LOOK_AHEAD || self.comes_to_fit(meta, false, taken, tasks.into_iter());
         self.is_provisional |= fits;
         fits
     }

@@ -27,13 +27,20 @@ pub(crate) struct Join {
     pub(crate) signal: Arc<Signal>,
 }
 
+/// What the ledger wakes a joiner with.
+pub(crate) enum Handed {
+    /// This has been started for the joiner to run.
+    Task(Taken),
+    /// The tasks that it has named are stuck, so it must name the others.
+    CallForNames,
+}
+
 /// What one thread waits for. Futures may leave it with several places in line, and with those
 /// beside a join. The join then stands for the thread, since it sleeps there.
 #[derive(Default)]
 pub(super) struct Wait {
     pub(super) join: Option<Join>,
-    /// A task that the ledger has started for the joiner to run.
-    pub(super) handed: Option<Taken>,
+    pub(super) handed: Option<Handed>,
     pub(super) room: BTreeSet<Ticket>,
     /// Orders the waits by when they began.
     pub(super) began: Ticket,
