@@ -7,6 +7,9 @@
 
 use std::time::Duration;
 
+/// The most time that a prompt client may make up for. It can keep a worker from the others for so long.
+const MOST_OWED: Duration = Duration::from_millis(250);
+
 pub(super) struct VirtualClock {
     now: Duration,
     /// The longest recent run. No task is taken off its worker, so a group can fall this far behind
@@ -59,7 +62,9 @@ impl VirtualClock {
         self.passed = self.passed.max(self.floor());
         self.now += Duration::from_nanos(run.min(self.usual_run).as_nanos() as u64 / weight);
         self.longest_run = run.max(self.longest_run - self.longest_run / 16);
-        self.most_owed = run.max(self.most_owed.saturating_sub(run / 16));
+        self.most_owed = run
+            .max(self.most_owed.saturating_sub(run / 16))
+            .min(MOST_OWED);
         let change = self.usual_run / 4;
         if run > self.usual_run {
             self.usual_run += change;
@@ -79,8 +84,9 @@ impl VirtualClock {
     }
 
     /// As [`Self::enter`], for a group whose client has only been reading its last answer.
-    pub(super) fn resume(&self, tag: Duration) -> Duration {
-        tag.max(self.now.saturating_sub(self.most_owed))
+    pub(super) fn resume(&self, tag: Duration, weight: u32) -> Duration {
+        let floor = self.now.saturating_sub(self.most_owed / weight);
+        tag.max(floor.min(self.floor()))
     }
 
     /// A group with this tag has run empty.
@@ -108,6 +114,18 @@ mod tests {
         clock.serve(8 * SECOND);
         clock.note_run(10 * SECOND, 1);
         assert_eq!(clock.enter(SECOND), clock.now());
+    }
+
+    #[test]
+    fn a_prompt_client_makes_up_for_a_bounded_time_whatever_its_weight() {
+        let mut clock = VirtualClock::default();
+        clock.note_run(10 * SECOND, 1);
+        (0..200).for_each(|_| clock.note_run(SECOND / 1000, 1));
+        clock.serve(20 * SECOND);
+        for weight in [1, 5] {
+            let owed = (clock.now() - clock.resume(SECOND, weight)) * weight;
+            assert!((SECOND / 5..=SECOND / 4).contains(&owed), "{owed:?}");
+        }
     }
 
     #[test]

@@ -154,14 +154,18 @@ impl Group {
         })
     }
 
+    fn is_between_calls(&self) -> bool {
+        self.ready.is_empty() && self.held.is_empty() && self.running.is_empty()
+    }
+
     /// Whether its latest task has come as soon as the one before had ended.
     pub(super) fn is_prompt(&self) -> bool {
         self.anticipation.was_prompt()
     }
 
-    /// By when its client should send the next task, if it is empty and its limits would let that start.
+    /// By when its client should send the next task, if it has none and its limits would let that start.
     pub(super) fn expected_by(&self) -> Option<Tick> {
-        (self.anticipation.expected_by()).filter(|_| self.is_empty() && self.room() > 0)
+        (self.anticipation.expected_by()).filter(|_| self.is_between_calls() && self.room() > 0)
     }
 
     /// Whether its tag includes all that its tasks have run.
@@ -227,7 +231,7 @@ impl Group {
         if self.running.remove(index.expect("it is running")).has_slot {
             self.free_slot(now);
         }
-        if self.is_empty() {
+        if self.is_between_calls() {
             self.anticipation.note_end(started, now);
         }
     }

@@ -52,6 +52,8 @@ pub(super) struct Groups {
     emptied: Vec<Key>,
     /// The groups to forget once they owe nothing. Some may be in use again.
     idle: VecDeque<Key>,
+    /// By when the last group that was in use should have its next task.
+    last_expected_by: Option<Tick>,
     max_running: Option<usize>,
     /// Where the groups begin that may have an earlier `max_running`.
     old_limit_from: Option<Bound<Key>>,
@@ -148,6 +150,7 @@ impl Groups {
         let (group, sums) = (&mut named.group, &mut self.sums);
         let (turn, startable, was_holding) =
             (group.turn(), group.startable(), !group.held().is_empty());
+        let was_prompt = group.is_prompt();
         sums.ready -= group.ready().len();
         sums.startable -= startable;
         sums.resting -= group.resting();
@@ -160,17 +163,16 @@ impl Groups {
             self.emptied.push(name.clone());
         } else {
             let enters = !mem::replace(&mut named.is_in_use, true);
-            let is_first = enters && self.in_use == 0;
-            self.in_use += usize::from(enters);
-            if is_first {
+            if enters && self.in_use == 0 && !group.is_prompt() {
                 // The unnamed group has not been charged while it was alone.
                 self.unnamed.set_tag(self.clock.now());
             }
-            if group.is_prompt() && !is_first {
-                group.set_tag(self.clock.resume(group.tag()));
+            self.in_use += usize::from(enters);
+            if group.is_prompt() {
+                group.set_tag(self.clock.resume(group.tag(), group.limits().get_weight()));
             } else if enters {
                 group.set_tag(self.clock.enter(group.tag()));
-            } else if startable == 0 {
+            } else if startable == 0 || was_prompt {
                 group.set_tag(group.tag().max(self.clock.floor()));
             }
         }
@@ -196,6 +198,18 @@ impl Groups {
             }
             self.refills.extend(refill.map(|at| (at, name.clone())));
         }
+    }
+
+    /// Gives the start of a task with no group, if it is to be charged. That is so only while some task
+    /// has a group, or is about to.
+    #[inline]
+    pub(super) fn start_unnamed(&mut self, now: impl FnOnce() -> Tick) -> Option<Tick> {
+        let now = (self.are_in_use() || self.last_expected_by.is_some()).then(now)?;
+        self.last_expected_by.take_if(|until| *until < now);
+        (self.are_in_use() || self.last_expected_by.is_some()).then(|| {
+            self.unnamed.take_slot(now);
+            now
+        })
     }
 
     /// Moves the clock on for a run that has ended. The unnamed group always counts among those that
@@ -250,6 +264,16 @@ impl Groups {
             self.clock.leave(named.group.tag());
             if self.in_use == 0 {
                 self.clock.forgive_debts();
+                self.last_expected_by = named.group.expected_by();
+                if self.last_expected_by.is_some() {
+                    // Its client is only between two calls, so its account with the unnamed group stands.
+                    let (own, unnamed) = (named.group.tag(), self.unnamed.tag());
+                    named
+                        .group
+                        .set_tag(self.clock.now() + own.saturating_sub(unnamed));
+                    self.unnamed
+                        .set_tag(self.clock.now() + unnamed.saturating_sub(own));
+                }
             }
         }
         let has_limits = named.group.limits() != GroupLimits::new();

@@ -776,14 +776,10 @@ impl<O: Outside> Backlog<O> {
         (self.budgets).choose(head.as_deref()?, self.by_priority, now)
     }
 
-    /// Tasks with no group are charged for their time only while some task has one.
     #[inline]
     fn start_unnamed(&mut self) -> Option<Stamp> {
-        self.has_groups().then(|| {
-            let now = self.outside().now();
-            self.groups.edit(None, |group| group.take_slot(now));
-            Stamp::new(now)
-        })
+        let now = || self.queue.outside().now();
+        self.groups.start_unnamed(now).map(Stamp::new)
     }
 
     /// Counts a task that is in no part of the pool as running.

@@ -9,7 +9,6 @@ use crate::group_limits::GroupLimits;
 use crate::key::Key;
 use crate::ledger::Sender;
 use crate::settings::{KeepTimers, Queue, Settings};
-use crate::sync::Tick;
 use crate::task::Meta;
 
 /// A client sends a new task for each answer, once the worker that gave it has taken its next task
@@ -30,8 +29,13 @@ fn client(name: impl Into<Key>, millis: u64, in_flight: usize) -> Client {
     }
 }
 
-/// Each client's part of the time that tasks have run.
-fn shares(workers: usize, clients: &[Client], time: Duration) -> Vec<f64> {
+fn send(pool: &mut Simulation, client: &Client) {
+    let group = client.group.clone();
+    pool.submit(Meta { group, ..plain() }, Sender::Outsider, false);
+    pool.come_to_rest();
+}
+
+fn start(workers: usize, clients: &[Client]) -> Simulation {
     let settings = Settings {
         core_threads: workers,
         max_threads: workers,
@@ -39,19 +43,23 @@ fn shares(workers: usize, clients: &[Client], time: Duration) -> Vec<f64> {
         ..Settings::default()
     };
     let mut pool = Simulation::new(settings, KeepTimers::None, 0);
-    let send = |pool: &mut Simulation, client: &Client| {
-        let group = client.group.clone();
-        pool.submit(Meta { group, ..plain() }, Sender::Outsider, false);
-        pool.come_to_rest();
-    };
     for client in clients {
         if let Some(group) = client.group.clone() {
             pool.set_group(group, GroupLimits::new().weight(client.weight));
         }
         (0..client.in_flight).for_each(|_| send(&mut pool, client));
     }
-    let mut used = vec![Duration::ZERO; clients.len()];
-    while pool.now() < Tick(0).plus(time) {
+    pool
+}
+
+fn shares(workers: usize, clients: &[Client], time: Duration) -> Vec<f64> {
+    go_on(&mut start(workers, clients), clients, time)
+}
+
+/// Each client's part of the time of the tasks that end from now on.
+fn go_on(pool: &mut Simulation, clients: &[Client], time: Duration) -> Vec<f64> {
+    let (mut used, until) = (vec![Duration::ZERO; clients.len()], pool.now().plus(time));
+    while pool.now() < until {
         let end_of = |slot: usize| {
             let frame = pool.threads[slot].as_ref()?.frames.last()?;
             let client = clients
@@ -67,7 +75,10 @@ fn shares(workers: usize, clients: &[Client], time: Duration) -> Vec<f64> {
         }
         used[client] += clients[client].task_length;
         pool.forget_ended_tasks();
-        send(&mut pool, &clients[client]);
+        if clients[client].in_flight > 0 {
+            send(pool, &clients[client]);
+        }
+        pool.come_to_rest();
     }
     let total: Duration = used.iter().sum();
     used.iter().map(|it| it.div_duration_f64(total)).collect()
@@ -104,6 +115,37 @@ fn a_lone_client_with_short_tasks_gets_its_share_beside_clients_with_long_ones()
             assert_even(&shares(workers, &clients, time));
         }
     }
+}
+
+#[test]
+fn a_lone_client_gets_its_share_beside_long_tasks_that_have_no_group() {
+    for in_flight in [1, 4] {
+        let unnamed = Client {
+            group: None,
+            ..client("", 20, in_flight)
+        };
+        assert_even(&shares(1, &[client("a", 2, 1), unnamed], ms(2000)));
+    }
+}
+
+#[test]
+fn a_client_that_has_used_less_than_its_share_has_no_credit_when_it_floods() {
+    let clients = [
+        client("lone", 2, 1),
+        client("busy", 8, 32),
+        client("once", 2000, 0),
+    ];
+    let mut pool = start(4, &clients);
+    send(&mut pool, &clients[2]);
+    go_on(&mut pool, &clients, ms(2500));
+    // The flood comes while the client's last prompt task has yet to start.
+    pool.set_paused(true);
+    go_on(&mut pool, &clients, ms(2));
+    (0..32).for_each(|_| send(&mut pool, &clients[0]));
+    pool.set_paused(false);
+    pool.come_to_rest();
+    let shares = go_on(&mut pool, &clients, ms(50));
+    assert!(shares[1] > 0.4, "{shares:?}");
 }
 
 #[test]
