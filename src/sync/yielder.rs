@@ -14,8 +14,6 @@ use std::time::Duration;
 use super::account::Account;
 use super::tick::Tick;
 
-/// The longest that a thread goes without a yield, even if all its waits are short.
-const TURN: Duration = Duration::from_micros(60);
 /// A thread that has been away from its waits for this long has slept or had real work to do. Its turn
 /// begins anew.
 const AWAY: Duration = Duration::from_micros(100);
@@ -38,6 +36,18 @@ pub(crate) enum Spinning {
     InFlow,
     /// A caller that waits for a result. Had it slept, the end of its wait would have woken it on any free CPU.
     Joining,
+}
+
+impl Spinning {
+    /// The longest that the thread goes without a yield, even if all its waits are short. A joiner's
+    /// partner is in a flow, and so offers a CPU often enough for both.
+    #[inline]
+    fn turn(self) -> Duration {
+        match self {
+            Self::InFlow => Duration::from_micros(60),
+            Self::Joining => Duration::from_micros(240),
+        }
+    }
 }
 
 /// The system's scheduler, which tests replace.
@@ -109,7 +119,7 @@ impl Yielder {
         let in_vain = self.waited(now).min(turn);
         let is_hurried = self.switches.get() % PATIENT_EVERY >= SWITCHES_TO_HURRY;
         let is_impatient = in_vain > PATIENCE || is_hurried && !in_vain.is_zero();
-        if !is_impatient && turn <= TURN {
+        if !is_impatient && turn <= self.spinning.turn() {
             return now;
         }
         let after = self.yield_now(cpu, now);
@@ -124,7 +134,7 @@ impl Yielder {
     /// Yields if the thread's turn is over. This is for a thread that has not had to wait.
     #[inline]
     pub(super) fn take_turns(&self, cpu: &impl Cpu, now: Tick) {
-        if self.turn(now) > TURN {
+        if self.turn(now) > self.spinning.turn() {
             self.yield_now(cpu, now);
         }
     }
