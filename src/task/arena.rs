@@ -42,17 +42,19 @@ use crate::sync::is_fine_grained;
 const LARGEST: usize = 1024;
 
 impl Arena {
-    /// Where a task's records go. A timer may wait for hours, and so gets no block at all.
+    /// Where a task's records go. A timer may wait for hours, and so gets no block at all. Nor does a
+    /// plain task behind a backlog, for which one allocation is quicker than a part of a small block.
     #[inline(always)]
     pub(crate) fn for_task(self: &Arc<Self>, meta: &Meta) -> Option<&Arc<Self>> {
         if meta.kind.is_scheduled() {
             None
         } else if meta.kind == Kind::Retrying
             || meta.priority != 0
-            || self.has_many_in_use()
-                && (meta.can_be_held() || meta.has_deadline() || self.has_backlog())
+            || (meta.can_be_held() || meta.has_deadline()) && self.has_many_in_use()
         {
             Some(self.small())
+        } else if self.has_backlog() && self.has_many_in_use() {
+            None
         } else {
             Some(self)
         }

@@ -609,6 +609,15 @@ impl<T> Receiver<T> {
         if state.phase() != Phase::Finished {
             return failure(self.header(), state).map(Err);
         }
+        self.take_if_finished()
+    }
+
+    /// The usual case of [`Self::take`], which is small enough for every join to inline.
+    #[inline(always)]
+    pub(super) fn take_if_finished(&mut self) -> Option<Result<T, TaskError>> {
+        if self.header().phase() != Phase::Finished {
+            return None;
+        }
         // SAFETY: C4.
         Some(match unsafe { self.0.take() } {
             Some(result) => result.map_err(TaskError::Panicked),

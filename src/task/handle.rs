@@ -101,8 +101,15 @@ impl<T> TaskHandle<T> {
     }
 
     /// Takes the result, so it may be called only once.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn join_as(&mut self, way: Way, interrupts: Interrupts) -> Result<T, TaskError> {
+        match self.receiver.as_mut().and_then(Receiver::take_if_finished) {
+            Some(result) => result,
+            None => self.wait_and_take(way, interrupts),
+        }
+    }
+
+    fn wait_and_take(&mut self, way: Way, interrupts: Interrupts) -> Result<T, TaskError> {
         loop {
             if let Some(result) = self.try_take() {
                 return result;
