@@ -279,7 +279,8 @@ fn one_of_each_kind(mut awaited: Awaited) -> Awaited {
         }
     }
     let mut waiting = Vec::from_iter(earliest.into_values());
-    waiting.sort_by_key(|task| task.ticket());
+    // A worker that starts a task overwrites its ticket, and a sort may panic if its keys change.
+    waiting.sort_by_cached_key(|task| task.ticket());
     awaited.left_out = LeftOut::AlikeFirst(waiting.len());
     awaited.tasks = waiting.into_iter().chain(others).cloned().collect();
     awaited

@@ -85,7 +85,7 @@ pub(crate) fn admit(shared: &Shared, task: impl Offer, when_full: WhenFull) -> R
     }
     let mut ledger = lock_raw(shared);
     if task.cell().is_some() {
-        shared.arena.note_waiting(ledger.far_from_workers());
+        shared.arena.note_waiting(ledger.backlog_depth());
     }
     if !matches!(when_full, WhenFull::Reserved(_))
         && let Some((vacancy, stamp)) = ledger.admit_fast(task.cell(), task.priority())

@@ -96,7 +96,7 @@ impl<O: Outside> Ledger<O> {
 
     /// The tasks in the back of the queue, and those who wait for room. Unlike the load, this is never stale.
     #[inline(always)]
-    pub(crate) fn far_from_workers(&self) -> usize {
+    pub(crate) fn backlog_depth(&self) -> usize {
         self.backlog.in_back() + self.waits.line().len()
     }
 

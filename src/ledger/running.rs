@@ -359,7 +359,7 @@ impl<O: Outside> Ledger<O> {
     }
 
     /// Counts a thread as waiting until [`Self::end_join`]. The join's signal is raised when the
-    /// thread has a task to run, or when its wait has failed.
+    /// thread is handed something, or when its wait has failed.
     ///
     /// A thread carries out effects after this, and their user code may join in turn. The outer join
     /// then begins anew, and the inner one gets what the outer was handed.

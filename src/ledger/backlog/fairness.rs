@@ -62,9 +62,8 @@ impl VirtualClock {
         self.passed = self.passed.max(self.floor());
         self.now += Duration::from_nanos(run.min(self.usual_run).as_nanos() as u64 / weight);
         self.longest_run = run.max(self.longest_run - self.longest_run / 16);
-        self.most_owed = run
-            .max(self.most_owed.saturating_sub(run / 16))
-            .min(MOST_OWED);
+        let faded = self.most_owed.saturating_sub(run / 16);
+        self.most_owed = run.max(faded).min(MOST_OWED);
         let change = self.usual_run / 4;
         if run > self.usual_run {
             self.usual_run += change;

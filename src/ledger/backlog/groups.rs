@@ -173,6 +173,7 @@ impl Groups {
             } else if enters {
                 group.set_tag(self.clock.enter(group.tag()));
             } else if startable == 0 || was_prompt {
+                // It saves no credit while it has nothing to start, and takes none into a flood.
                 group.set_tag(group.tag().max(self.clock.floor()));
             }
         }

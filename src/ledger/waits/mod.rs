@@ -174,7 +174,7 @@ impl Waits {
         self.look_at(runner, backlog, capacity);
     }
 
-    /// Forgets a thread's join, if it has one. Gives what it was handed, if any.
+    /// Forgets a thread's join, if it has one. Gives what it was handed, if anything.
     pub(super) fn end_join(&mut self, runner: Runner) -> (Option<Join>, Option<Handed>) {
         self.subjects.file((Help::Never, runner), Vec::new());
         // A place in line may now stand for the thread.
