@@ -98,6 +98,7 @@ impl<Item, T> Tray<Item, T> {
         }) {
             results.push(Err(function.note_panic(first + done as u64 - 1, panic)));
         }
+        results.seal();
         let unanswered = items.skip(results.len() - done);
         self.handed_back
             .extend((first + done as u64..).zip(unanswered));
