@@ -12,7 +12,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use corepool::{Builder, OnDrop, Policy, Queue, TaskBuilder, ThreadPool};
+use corepool::{Builder, OnDrop, Policy, Queue, TaskBuilder, TaskHandle, ThreadPool};
 use futures::FutureExt;
 use support::{Gate, bounded, eventually};
 
@@ -395,17 +395,25 @@ fn a_backlog_costs_under_1_kib_a_task_among_tasks_that_are_cancelled_or_never_se
     });
 }
 
+/// The others are cancelled only once the whole backlog has come.
+fn cancel_the_rest(wait: fn(&ThreadPool), other: fn(&ThreadPool) -> TaskHandle<()>) {
+    let (pool, meter, _gate) = blocked(Queue::Unbounded);
+    let (before, mut others) = (meter.live(), Vec::new());
+    for _ in 0..WAITING {
+        wait(&pool);
+        others.extend((0..PASSING).map(|_| other(&pool)));
+    }
+    assert!(others.into_iter().all(|task| task.cancel()));
+    assert_each_waits_in_under_1_kib(meter, before);
+}
+
 #[test]
 fn what_is_left_of_a_backlog_that_is_cancelled_costs_under_1_kib_a_task() {
     bounded(|| {
-        let (pool, meter, _gate) = blocked(Queue::Unbounded);
-        let (before, mut others) = (meter.live(), Vec::new());
-        for _ in 0..WAITING {
-            drop(pool.spawn(request()));
-            others.extend((0..PASSING).map(|_| pool.spawn(request())));
-        }
-        assert!(others.into_iter().all(|task| task.cancel()));
-        assert_each_waits_in_under_1_kib(meter, before);
+        cancel_the_rest(
+            |pool| drop(pool.spawn(request())),
+            |pool| pool.spawn(request()),
+        );
     });
 }
 
@@ -413,14 +421,10 @@ fn what_is_left_of_a_backlog_that_is_cancelled_costs_under_1_kib_a_task() {
 #[test]
 fn a_backlog_costs_under_1_kib_a_task_among_tasks_with_a_timeout() {
     bounded(|| {
-        let (pool, meter, _gate) = blocked(Queue::Unbounded);
-        let (before, mut limited) = (meter.live(), Vec::new());
-        for _ in 0..WAITING {
-            pool.execute(request()).unwrap();
-            limited.extend((0..PASSING).map(|_| pool.task().timeout(HOUR).spawn(request())));
-        }
-        assert!(limited.into_iter().all(|task| task.cancel()));
-        assert_each_waits_in_under_1_kib(meter, before);
+        cancel_the_rest(
+            |pool| pool.execute(request()).unwrap(),
+            |pool| pool.task().timeout(HOUR).spawn(request()),
+        );
     });
 }
 

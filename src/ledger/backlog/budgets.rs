@@ -33,10 +33,11 @@ pub(super) struct Budgets {
 /// Makes sure that a task is not taken for an unlisted one. False if it has no budget.
 #[inline]
 pub(super) fn follow(task: &Header) -> bool {
-    task.meta().has_budget() && {
+    let has_budget = task.meta().has_budget();
+    if has_budget {
         task.mark(Mark::Followed);
-        true
     }
+    has_budget
 }
 
 impl Budgets {

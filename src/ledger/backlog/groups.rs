@@ -268,12 +268,11 @@ impl Groups {
                 self.last_expected_by = named.group.expected_by();
                 if self.last_expected_by.is_some() {
                     // Its client is only between two calls, so its account with the unnamed group stands.
-                    let (own, unnamed) = (named.group.tag(), self.unnamed.tag());
-                    named
-                        .group
-                        .set_tag(self.clock.now() + own.saturating_sub(unnamed));
-                    self.unnamed
-                        .set_tag(self.clock.now() + unnamed.saturating_sub(own));
+                    let (group, unnamed) = (&mut named.group, &mut self.unnamed);
+                    let (now, least) = (self.clock.now(), group.tag().min(unnamed.tag()));
+                    for group in [group, unnamed] {
+                        group.set_tag(now + (group.tag() - least));
+                    }
                 }
             }
         }

@@ -112,7 +112,7 @@ impl Line {
     }
 
     pub(in crate::ledger) fn first_of_key(&self, key: &Key) -> Option<&TaskRef> {
-        self.waiters[self.by_key.get(key)?.first()?].cell()
+        self.of_key(key).next()
     }
 
     pub(super) fn of_key(&self, key: &Key) -> impl Iterator<Item = &TaskRef> + use<'_> {
